@@ -1,0 +1,1 @@
+"""Builds, trains and measures the model bundle. The daemon imports none of this."""

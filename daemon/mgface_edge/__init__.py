@@ -1,0 +1,1 @@
+"""Offline face recognition for a door."""

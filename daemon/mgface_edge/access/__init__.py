@@ -1,0 +1,1 @@
+"""From evidence to a decision. Pure: the clock is passed in."""

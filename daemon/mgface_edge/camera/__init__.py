@@ -1,0 +1,1 @@
+"""The newest frame from a camera, a stream or a file."""

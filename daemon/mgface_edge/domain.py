@@ -1,0 +1,106 @@
+"""What passes from the camera to the decision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mgface_edge.reasons import Reason
+
+Image = NDArray[Any]
+"""(height, width, 3) uint8, BGR."""
+Floats = NDArray[Any]
+Route = Literal["global", "patch"]
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale the last axis to length 1."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    image: Image
+    captured_at: float
+    """Seconds on the monotonic clock."""
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """In pixels. `box`: left, top, width, height. `landmarks` (5, 2): eyes, nose, mouth corners, image left first."""
+
+    box: Floats
+    landmarks: Floats
+    confidence: float
+
+    @property
+    def centre(self) -> Floats:
+        return self.box[:2] + self.box[2:] / 2
+
+    @property
+    def size_px(self) -> float:
+        return float(np.sqrt(self.box[2] * self.box[3]))
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """One pass of the backbone over one face. `embedding` is a unit vector; the bundle decides what `patches` holds."""
+
+    embedding: Floats
+    patches: Floats
+    mask_probability: float
+    eyes_covered_probability: float
+    strength: float
+    """The raw embedding's length, which grows with how recognisable the face is."""
+
+    @property
+    def masked(self) -> bool:
+        return self.mask_probability >= 0.5
+
+    @staticmethod
+    def pool(looks: Sequence["Look"]) -> "Look":
+        """Several looks at one face as one, the more recognisable ones counting for more."""
+        weights = np.array([look.strength for look in looks], np.float32)
+        weights /= weights.sum()
+
+        def mean(field: str) -> Floats:
+            return np.tensordot(weights, np.array([getattr(look, field) for look in looks], np.float32), 1)
+
+        scalars = (float(mean(field)) for field in ("mask_probability", "eyes_covered_probability", "strength"))
+        return Look(unit(mean("embedding")), mean("patches"), *scalars)
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """One enrolled photo. `vector` is flat float32, and means something only under the model that made it."""
+
+    person_id: str
+    vector: Floats
+
+
+@dataclass(frozen=True)
+class Candidate:
+    person_id: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Match:
+    """What the gallery makes of one look."""
+
+    route: Route
+    masked: bool
+    candidates: tuple[Candidate, ...]
+    """The best ten people, best first."""
+    stranger_chance: float
+    """How often one look at a stranger scores as high as the best candidate, in this gallery."""
+    objection: Reason | None = None
+    """Why no score could be enough."""
+
+    def verdict(self, allowed_stranger_chance: float) -> Reason:
+        """GRANTED when the best candidate is recognised, else why not."""
+        if self.objection is not None:
+            return self.objection
+        return Reason.GRANTED if self.stranger_chance <= allowed_stranger_chance else Reason.UNKNOWN

@@ -1,0 +1,1 @@
+"""What the outside hears of a decision."""

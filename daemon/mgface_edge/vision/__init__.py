@@ -1,0 +1,1 @@
+"""From pixels to faces, and from a face to features."""
