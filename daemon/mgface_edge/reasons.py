@@ -19,6 +19,24 @@ class Reason(StrEnum):
     UNKNOWN = "unknown"
     AMBIGUOUS = "ambiguous"
 
+    SPOOF = "spoof"
+    TOO_MANY_SPOOFS = "too_many_spoofs"
+    LIVENESS_UNAVAILABLE = "liveness_unavailable"
+    LEFT_TOO_SOON = "left_too_soon"
+    STALE_FRAME = "stale_frame"
+
+    LOCKDOWN = "lockdown"
+    SUSPENDED = "suspended"
+    CLOCK_WRONG = "clock_wrong"
+    NOT_YET_VALID = "not_yet_valid"
+    EXPIRED = "expired"
+    GROUP_NOT_ALLOWED = "group_not_allowed"
+    OUTSIDE_SCHEDULE = "outside_schedule"
+    HOLIDAY = "holiday"
+    MASK_REQUIRED = "mask_required"
+    MASK_FORBIDDEN = "mask_forbidden"
+    OBSERVE_ONLY = "observe_only"
+
 
 # What the person in front of the camera can do about a poor picture.
 ADVICE = {
@@ -29,4 +47,7 @@ ADVICE = {
     Reason.BLURRED: "hold still",
     Reason.TURNED_AWAY: "look at the camera",
     Reason.COVERED: "uncover your eyes",
+    Reason.LEFT_TOO_SOON: "look at the camera a moment longer",
+    Reason.MASK_REQUIRED: "put on a mask",
+    Reason.MASK_FORBIDDEN: "lower your mask",
 }

@@ -1,0 +1,108 @@
+"""The owner-only Unix socket through which commands reach a running daemon: a line of JSON each way."""
+
+import fcntl
+import json
+import os
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mgface_edge.errors import UserError
+
+Handler = Callable[..., dict[str, Any]]
+
+_TIMEOUT_SECONDS = 10
+_MAX_REQUEST_BYTES = 4096
+
+
+class NotRunning(UserError):
+    def __init__(self, home: Path) -> None:
+        super().__init__(f"No daemon is running in {home}", "Start it with `mgface-edge run`.")
+
+
+def ask(home: Path, command: str, **arguments: Any) -> dict[str, Any]:
+    """The daemon's answer. Raises NotRunning, or the UserError that the daemon met."""
+    try:
+        with _address(home) as address, socket.socket(socket.AF_UNIX) as link:
+            link.settimeout(_TIMEOUT_SECONDS)
+            link.connect(address)
+            link.sendall(_line({"command": command, "arguments": arguments}))
+            answer: dict[str, Any] = json.loads(link.makefile("rb").readline())
+    except (FileNotFoundError, ConnectionRefusedError):
+        raise NotRunning(home) from None
+    except PermissionError:
+        raise UserError(f"{home} belongs to another user", "Run this as the daemon's user, or with sudo.") from None
+    except (OSError, ValueError) as error:
+        raise UserError(f"The daemon did not answer ({error})", "Look at its journal, and restart it.") from None
+    if "error" in answer:
+        raise UserError(*answer["error"])
+    return answer
+
+
+@contextmanager
+def sole_daemon(home: Path) -> Iterator[None]:
+    """Two daemons in one home would each open the door. The kernel drops the claim however the process ends."""
+    with _opened(home) as folder:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"A daemon is already running in {home}", "Stop it first, or give this one another MGFACE_HOME."
+            ) from None
+        yield
+
+
+@contextmanager
+def serve(home: Path, handlers: Mapping[str, Handler]) -> Iterator[None]:
+    """Answer each request on a thread of its own. Call inside `sole_daemon`."""
+
+    class Request(socketserver.StreamRequestHandler):
+        timeout = _TIMEOUT_SECONDS
+
+        def handle(self) -> None:
+            try:
+                request = json.loads(self.rfile.readline(_MAX_REQUEST_BYTES))
+                answer = handlers[request["command"]](**request["arguments"])
+            except UserError as error:
+                answer = {"error": [error.cause, error.remedy]}
+            except (ValueError, KeyError, TypeError):
+                answer = {"error": ["The daemon does not know this request", "Restart it after an upgrade."]}
+            self.wfile.write(_line(answer))
+
+    with _address(home) as address:
+        Path(address).unlink(missing_ok=True)
+        with socketserver.ThreadingUnixStreamServer(address, Request, bind_and_activate=False) as server:
+            server.daemon_threads = True
+            server.server_bind()
+            Path(address).chmod(0o600)
+            server.server_activate()
+            threading.Thread(target=server.serve_forever, args=(0.2,), name="control", daemon=True).start()
+            try:
+                yield
+            finally:
+                server.shutdown()
+                Path(address).unlink(missing_ok=True)
+
+
+def _line(message: dict[str, Any]) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+@contextmanager
+def _opened(home: Path) -> Iterator[int]:
+    folder = os.open(home, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield folder
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _address(home: Path) -> Iterator[str]:
+    """A socket's address holds 107 bytes and a home's path may be longer, so name the home by a descriptor."""
+    with _opened(home) as folder:
+        yield f"/proc/self/fd/{folder}/control.sock"
