@@ -1,0 +1,1 @@
+"""What the tests share: real brokers, the real command, and fakes of hardware."""
