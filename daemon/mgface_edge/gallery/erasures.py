@@ -1,0 +1,61 @@
+"""What outlives an erasure: the opaque id, and a keyed hash of each file that the person was enrolled from."""
+
+import hmac
+import sqlite3
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from mgface_edge.gallery.cipher import Cipher
+
+
+class Erasures:
+    """Part of one transaction. There are several keys only after a restore from another gallery."""
+
+    def __init__(self, db: sqlite3.Connection, cipher: Cipher) -> None:
+        self._db = db
+        self._cipher = cipher
+
+    def ids(self, since: int = 0) -> set[str]:
+        return {row[0] for row in self._db.execute("SELECT person_id FROM erasures WHERE revision > ?", (since,))}
+
+    def owner_of_file(self, digest: str) -> str | None:
+        """The id of the erased person who was enrolled from the file with this SHA-256."""
+        for fingerprint in self._fingerprints(digest):
+            query = "SELECT person_id FROM erased_files WHERE fingerprint = ?"
+            if row := self._db.execute(query, (fingerprint,)).fetchone():
+                return row[0]
+        return None
+
+    def note(self, person_id: str, digests: Iterable[str], revision: int) -> None:
+        self._db.execute("INSERT OR IGNORE INTO erasures VALUES (?, ?)", (person_id, revision))
+        rows = [(self._fingerprints(digest)[0], person_id) for digest in digests]
+        self._db.executemany("INSERT OR REPLACE INTO erased_files VALUES (?, ?)", rows)
+
+    def forget_file(self, digest: str) -> None:
+        rows = [(fingerprint,) for fingerprint in self._fingerprints(digest)]
+        self._db.executemany("DELETE FROM erased_files WHERE fingerprint = ?", rows)
+
+    def to_json(self) -> dict[str, Any]:
+        files = dict(self._db.execute("SELECT fingerprint, person_id FROM erased_files"))
+        return {"ids": sorted(self.ids()), "files": files, "keys": [key.hex() for key in self._keys]}
+
+    def learn_files(self, other: dict[str, Any]) -> None:
+        """Take over the files of those erasures in another gallery's `to_json` that this one has not heard of."""
+        known = self.ids()
+        for key in map(bytes.fromhex, other["keys"]):
+            if key not in self._keys:
+                self._db.execute(
+                    "INSERT INTO fingerprint_keys VALUES (?)", (self._cipher.seal(key, "fingerprint key"),)
+                )
+                self._keys.append(key)
+        rows = [(fingerprint, owner) for fingerprint, owner in other["files"].items() if owner not in known]
+        self._db.executemany("INSERT OR IGNORE INTO erased_files VALUES (?, ?)", rows)
+
+    @cached_property
+    def _keys(self) -> list[bytes]:
+        rows = self._db.execute("SELECT key FROM fingerprint_keys ORDER BY rowid")
+        return [self._cipher.open(sealed, "fingerprint key") for (sealed,) in rows]
+
+    def _fingerprints(self, digest: str) -> list[str]:
+        return [hmac.digest(key, digest.encode(), "sha256").hex() for key in self._keys]
