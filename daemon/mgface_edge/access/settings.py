@@ -1,0 +1,101 @@
+"""The `[intent]`, `[liveness]` and `[rules]` sections of the config."""
+
+import re
+from datetime import date, datetime, tzinfo
+from typing import Annotated, Literal, get_args
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from mgface_edge.section import Section
+
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+DAYS: tuple[Day, ...] = get_args(Day)
+MINUTES_A_DAY = 24 * 60
+
+
+def minutes_of(hours: str) -> tuple[int, int]:
+    """ "22:00-06:00" as minutes from midnight of the day it starts: (1320, 1800)."""
+    found = re.fullmatch(r"\s*(\d\d?):([0-5]\d)\s*[-\N{EN DASH}]\s*(\d\d?):([0-5]\d)\s*", hours)
+    if found:
+        start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
+        if start < MINUTES_A_DAY and end <= MINUTES_A_DAY and start != end:
+            return start, end if end > start else end + MINUTES_A_DAY
+    raise ValueError('write two different 24-hour times, such as "07:00-19:00" or "22:00-06:00"')
+
+
+def _checked_hours(hours: str) -> str:
+    minutes_of(hours)
+    return hours
+
+
+def _short_day(day: object) -> object:
+    names = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+    short = {spelling: name[:3] for name in names for spelling in (name, name[:3])}
+    return short.get(day.strip().lower(), day) if isinstance(day, str) else day
+
+
+def _written_date(day: object) -> object:
+    if isinstance(day, str):
+        return date.fromisoformat(day)
+    if not isinstance(day, date) or isinstance(day, datetime):
+        raise ValueError("write a date such as 2027-12-25")
+    return day
+
+
+class IntentSettings(Section):
+    start: Literal["face", "button"] = Field(
+        "face", description="What starts recognition: a face that is close and turned to the camera, or a button."
+    )
+    min_face_percent: float = Field(
+        10, ge=5, le=60, description="A face is close from this size, in percent of the picture's shorter side."
+    )
+    button_pin: int | None = Field(
+        None, ge=0, le=27, description="The BCM number of the GPIO pin that the button joins to ground."
+    )
+
+
+class LivenessSettings(Section):
+    enabled: bool = Field(True, description="Refuse prints and screens. Without it a photo of a member opens the door.")
+
+
+class Allow(Section):
+    """Lets some people in at some times."""
+
+    groups: tuple[Annotated[str, Field(min_length=1, max_length=100)], ...] | None = Field(
+        None, min_length=1, max_length=100, description="Whom it lets in. Unset: everyone enrolled."
+    )
+    days: tuple[Annotated[Day, BeforeValidator(_short_day)], ...] = Field(
+        DAYS, min_length=1, max_length=7, description="The days on which its hours start."
+    )
+    hours: Annotated[str, AfterValidator(_checked_hours)] = Field(
+        "00:00-24:00", max_length=20, description='Local time, the end not included. "22:00-06:00" runs overnight.'
+    )
+    on_holidays: bool = Field(False, description="Whether it also holds on the site's holidays.")
+
+
+class RulesSettings(Section):
+    time_zone: str | None = Field(
+        None, max_length=64, description="The site's time zone, such as \"Europe/Paris\". Unset: the system's."
+    )
+    mask: Literal["allowed", "required", "forbidden"] = Field("allowed", description="The site's mask policy.")
+    observe_only: bool = Field(False, description="Decide and log, but never unlock: for the first week.")
+    holidays: tuple[Annotated[date, BeforeValidator(_written_date)], ...] = Field(
+        (), max_length=1000, description="Dates on which only the rules with `on_holidays` hold."
+    )
+    allow: tuple[Allow, ...] = Field(
+        (), max_length=200, description="Who may enter when. With none, everyone enrolled may, at any time."
+    )
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return name if name is None else ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError("name a zone from `timedatectl list-timezones`, such as Europe/Paris") from None
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """For `datetime.astimezone`, where None is the system's zone."""
+        return ZoneInfo(self.time_zone) if self.time_zone else None

@@ -1,0 +1,29 @@
+"""Which kind of camera a source names."""
+
+from pathlib import Path
+
+from mgface_edge.camera.capture import Stream, UsbCamera, VideoFile
+from mgface_edge.camera.picamera import PiCamera, pi_camera_is_attached
+from mgface_edge.camera.settings import CameraSettings
+from mgface_edge.camera.source import Source
+from mgface_edge.errors import UserError
+
+
+def open_source(settings: CameraSettings) -> Source:
+    source = settings.source
+    if source == "picamera" or (source == "auto" and pi_camera_is_attached()):
+        return PiCamera(settings)
+    if source == "auto":
+        return UsbCamera(_first_usb_camera(), settings)
+    if settings.is_file:
+        return VideoFile(Path(source))
+    if settings.is_stream:
+        return Stream(source, settings.password_file)
+    return UsbCamera(f"/dev/video{source}" if source.isdecimal() else source, settings)
+
+
+def _first_usb_camera() -> str:
+    """By the name that survives a replug."""
+    for device in sorted(Path("/dev/v4l/by-id").glob("*-video-index0")):
+        return str(device)
+    raise UserError("No camera was found", "Plug one in, or name a camera, a stream or a video file with --source.")

@@ -1,0 +1,178 @@
+"""The newest frame of a camera that may block, freeze or be unplugged."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mgface_edge.camera.choose import open_source
+from mgface_edge.camera.settings import CameraSettings
+from mgface_edge.camera.source import CameraLost, Source
+from mgface_edge.domain import Frame, Image
+from mgface_edge.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.25
+_SILENT_SECONDS = 3.0
+_FROZEN_SECONDS = 5.0  # an RTSP camera may send a still scene unchanged from one key frame to the next
+_REOPEN_SECONDS = 1.0
+_OPEN_SECONDS = 15.0
+_MOST_STUCK_READERS = 3
+_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat(Frame):
+    """The same bytes as the frame before. No sensor does that, so it shows that time passed and nothing else."""
+
+
+class Feed:
+    """Yields the newest frame, or None when none came for a moment. It ends with a file, or on `stop`.
+
+    A thread reads the camera, so that frames never queue behind slow work and a blocked read blocks nothing else.
+    """
+
+    def __init__(
+        self, settings: CameraSettings, open_camera: Callable[[], Source], now: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.fault: str | None = None
+        """`camera_silent` or `camera_frozen`."""
+        self._settings = settings
+        self._open_camera = open_camera
+        self._now = now
+        self._news = threading.Condition()
+        self._newest: Frame | None = None
+        self._changed_at = self._opened_at = now()
+        self._readers: list[threading.Thread] = []
+        self._opened, self._wanted = threading.Event(), threading.Event()
+        self._refusal: UserError | None = None
+        self._ended = self._stopped = False
+
+    def open(self) -> None:
+        """Raises UserError if there is no such camera. Faults after this are mended by opening it again."""
+        self._start_reader()
+        if not self._opened.wait(_OPEN_SECONDS):
+            raise UserError("The camera does not answer", "Unplug it and plug it in again, or restart the board.")
+        if self._refusal:
+            raise self._refusal
+
+    def __iter__(self) -> Iterator[Frame | None]:
+        self._changed_at = self._opened_at = self._now()
+        self._wanted.set()
+        given: Frame | None = None
+        while not self._stopped:
+            with self._news:
+                if self._newest is given and not self._ended:
+                    self._news.wait(_TICK_SECONDS)
+                frame, ended = self._newest, self._ended
+            self._check_health()
+            if frame is given or frame is None:
+                if ended:
+                    return
+                yield None
+                continue
+            repeated = given is not None and frame.image is given.image
+            given = frame
+            yield Repeat(frame.image, frame.captured_at) if repeated else frame
+
+    def stop(self) -> None:
+        """Safe in a signal handler."""
+        self._stopped = True
+
+    def close(self) -> None:
+        self.stop()
+        self._wanted.set()
+        self._readers[-1].join(_SILENT_SECONDS)
+
+    def next_picture(self) -> Image:
+        """For other threads: the first new picture from now on."""
+        asked_at = self._now()
+        with self._news:
+            if not self._news.wait_for(lambda: self._newest and self._changed_at > asked_at, _SILENT_SECONDS):
+                raise UserError("The daemon's camera gives no picture", "Check the camera and its cable.")
+            assert self._newest
+            return self._newest.image
+
+    def _check_health(self) -> None:
+        now, newest = self._now(), self._newest
+        fault = None
+        if now - (newest.captured_at if newest else self._changed_at) > _SILENT_SECONDS:
+            fault = "camera_silent"
+        elif newest and now - self._changed_at > _FROZEN_SECONDS and np.ptp(newest.image[::16, ::16]) > 0:
+            fault = "camera_frozen"  # an unlit doorway is all black, and that is no fault
+        if fault and not self.fault:
+            log.warning("The camera gives no new picture, so nobody is recognised. Check the camera and its cable.")
+        elif self.fault and not fault:
+            log.info("The camera works again.")
+        self.fault = fault
+        if fault and not self._settings.is_file and now - self._opened_at > _FROZEN_SECONDS:
+            self._start_reader()
+
+    def _start_reader(self) -> None:
+        """A reader that is blocked can't be ended: it is left behind, and goes when its call returns."""
+        stuck = [reader for reader in self._readers if reader.is_alive()]
+        if len(stuck) > _MOST_STUCK_READERS:
+            raise UserError("The camera's driver hangs", "Restart the daemon, as systemd does; then check the cable.")
+        self._opened_at = self._now()
+        self._readers = [*stuck, threading.Thread(target=self._keep_reading, name="camera", daemon=True)]
+        self._readers[-1].start()
+
+    def _is_the_reader(self) -> bool:
+        return threading.current_thread() is self._readers[-1] and not self._stopped
+
+    def _keep_reading(self) -> None:
+        while self._is_the_reader():
+            try:
+                with closing(self._open_camera()) as source:
+                    self._opened.set()
+                    self._wanted.wait()
+                    self._read(source)
+                    return
+            except UserError as refusal:
+                if not self._opened.is_set():
+                    self._refusal = refusal
+                    self._opened.set()
+                    return
+            except CameraLost:
+                pass
+            time.sleep(_REOPEN_SECONDS)
+
+    def _read(self, source: Source) -> None:
+        while self._is_the_reader():
+            image = source.read()
+            captured_at = self._now()
+            image = None if image is None else self._upright(image)
+            with self._news:
+                if not self._is_the_reader():
+                    return
+                self._news.notify_all()
+                if image is None:
+                    self._ended = True
+                    return
+                if self._newest and _same(image, self._newest.image):
+                    image = self._newest.image
+                else:
+                    self._changed_at = captured_at
+                self._newest = Frame(image, captured_at)
+
+    def _upright(self, image: Image) -> Image:
+        if self._settings.rotation:
+            image = cv2.rotate(image, _TURNS[self._settings.rotation])
+        return cv2.flip(image, 1) if self._settings.mirror else image
+
+
+def _same(image: Image, other: Image) -> bool:
+    return np.array_equal(image[::32], other[::32]) and np.array_equal(image, other)
+
+
+@contextmanager
+def open_feed(settings: CameraSettings) -> Iterator[Feed]:
+    with closing(Feed(settings, lambda: open_source(settings))) as feed:
+        feed.open()
+        yield feed

@@ -1,0 +1,148 @@
+"""The whole config: defaults, under a TOML file, under the environment, under the command line."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from pydantic import ValidationError, model_validator
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from mgface_edge.access.settings import IntentSettings, LivenessSettings, RulesSettings
+from mgface_edge.camera.settings import CameraSettings
+from mgface_edge.door.settings import DoorSections
+from mgface_edge.errors import UsageError
+from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.home import find_home
+from mgface_edge.logbook.settings import LogSettings
+from mgface_edge.section import Section
+
+MAX_FILE_BYTES = 256 * 1024
+_PREFIX = "MGFACE_"
+_FAULTS_SHOWN = 5
+
+Layer = Mapping[str, Any]
+
+
+class Config(DoorSections):
+    camera: CameraSettings = CameraSettings()
+    intent: IntentSettings = IntentSettings()
+    matching: MatchingSettings = MatchingSettings()
+    liveness: LivenessSettings = LivenessSettings()
+    rules: RulesSettings = RulesSettings()
+    log: LogSettings = LogSettings()
+
+    @model_validator(mode="after")
+    def _check_button(self) -> Self:
+        pin = self.intent.button_pin
+        if pin is not None and pin in (self.lock.pin, self.doorway.contact_pin, self.doorway.exit_button_pin):
+            raise ValueError(f"intent.button_pin needs a pin of its own, and {pin} is taken")
+        if pin is not None and self.intent.start != "button":
+            raise ValueError('intent.button_pin does nothing unless intent.start is "button"')
+        return self
+
+
+def load_config(path: Path | None = None, options: Layer | None = None) -> Config:
+    """Without a path: $MGFACE_CONFIG, else config.toml in the home if it is there. `options`: {section: {key: value}}."""
+    path = path or _usual_file()
+    layers = {"the environment": _read_environment(), "the command line": options or {}}
+    if path:
+        layers = {str(path): _read_file(path), **layers}
+    merged: dict[str, Any] = {}
+    for layer in layers.values():
+        for name, section in layer.items():
+            both_tables = isinstance(section, dict) and isinstance(merged.get(name), dict)
+            merged[name] = merged[name] | section if both_tables else section
+    try:
+        return Config.model_validate(merged)
+    except ValidationError as error:
+        faults = [_describe(fault, layers) for fault in _first_causes(error.errors())[:_FAULTS_SHOWN]]
+        raise UsageError(
+            "Bad config: " + "; ".join(faults), "Correct it; docs/config-reference.md lists every key."
+        ) from None
+
+
+def _usual_file() -> Path | None:
+    if named := os.environ.get(f"{_PREFIX}CONFIG"):
+        return Path(named)
+    usual = find_home() / "config.toml"
+    return usual if os.path.lexists(usual) else None
+
+
+def _read_file(path: Path) -> Layer:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise UsageError(f"{path} is over {MAX_FILE_BYTES // 1024} KB", "Name a TOML config file.")
+        sections = tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read the config {path}: {error.strerror}", "Check its path and its owner.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text", "Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}", "Correct it; configs/ has examples.") from None
+    return {name: _with_files_beside(path, section) for name, section in sections.items()}
+
+
+def _with_files_beside(config_file: Path, section: Any) -> Any:
+    """A file that the config names is found from the config's folder, wherever the command runs."""
+    if not isinstance(section, dict):
+        return section
+    files = {key: value for key, value in section.items() if key.endswith("_file") and isinstance(value, str)}
+    return section | {key: str(config_file.absolute().parent / value) for key, value in files.items()}
+
+
+def _read_environment() -> Layer:
+    class Variables(BaseSettings, Config):  # type: ignore[misc]
+        pass
+
+    for name in os.environ:
+        section, nested, _ = name.removeprefix(_PREFIX).partition("__")
+        if name.startswith(_PREFIX) and nested and section.lower() not in Config.model_fields:
+            raise UsageError(f"{name} names no section of the config", "Write it as MGFACE_SECTION__KEY, or unset it.")
+    try:
+        return EnvSettingsSource(Variables, env_prefix=_PREFIX, env_nested_delimiter="__")()
+    except SettingsError as error:
+        raise UsageError(f"Bad config in the environment: {error}", 'Write a list as JSON: ["a", "b"].') from None
+
+
+def _first_causes(faults: list[ErrorDetails]) -> list[ErrorDetails]:
+    """Pydantic also calls a list too short when it has just refused the list's items."""
+    parents = {fault["loc"][:depth] for fault in faults for depth in range(len(fault["loc"]))}
+    return [fault for fault in faults if fault["type"] != "too_short" or fault["loc"] not in parents]
+
+
+def _describe(fault: ErrorDetails, layers: Mapping[str, Layer]) -> str:
+    place = fault["loc"]
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    origin = "".join([f" (in {name})" for name, layer in layers.items() if place and _holds(layer, place)][-1:])
+    if fault["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(key, _keys(Config), n=1)
+        return f"unknown key {key}{origin}" + "".join(f", perhaps {other}" for other in near)
+    problem = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "model_type":
+        problem = "it should be a [section] with keys under it"
+    # A table or an address with a login may hold a password.
+    value = (
+        "" if isinstance(fault["input"], dict | list) or "@" in str(fault["input"]) else f" = {fault['input']!r:.60}"
+    )
+    return f"{key}{value}{origin}: {problem}" if key else problem
+
+
+def _holds(layer: Layer, place: tuple[int | str, ...]) -> bool:
+    section = layer.get(str(place[0]))
+    return section is not None and (len(place) == 1 or not isinstance(section, dict) or place[1] in section)
+
+
+def _keys(section: type[Section], prefix: str = "") -> list[str]:
+    keys = []
+    for name, field in section.model_fields.items():
+        keys.append(prefix + name)
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Section):
+                keys += _keys(kind, f"{prefix}{name}.")
+    return keys
