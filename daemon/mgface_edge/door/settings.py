@@ -39,7 +39,7 @@ class DoorSettings(Section):
         3,
         ge=1,
         le=MAX_UNLOCK_LIFETIME_SECONDS,
-        description="An unlock expires this long after the frame that earned it, and is sent in the first half or never.",
+        description="An unlock expires this long after the frame that earned it. It is sent in the first half.",
     )
     publish_names: bool = Field(False, description="Add the person's name to a granted `decision`.")
 

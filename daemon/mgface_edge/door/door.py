@@ -1,0 +1,174 @@
+"""The door as the daemon sees it: hand it a decision, and the lock, the broker and the log all hear of it."""
+
+import json
+import logging
+import math
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from mgface_edge.access.decision import Decision
+from mgface_edge.door.alarms import Alarms
+from mgface_edge.door.doorway import Doorway, watch_doorway
+from mgface_edge.door.home_assistant import offer_discovery
+from mgface_edge.door.link import Link, Message
+from mgface_edge.door.opener import Opener
+from mgface_edge.door.relay import Relay
+from mgface_edge.door.remote import Commands, IgnoredCommand
+from mgface_edge.door.settings import Command, DoorSections
+from mgface_edge.door.throttle import Throttle
+from mgface_edge.door.unlock import load_signing_key, timestamp
+from mgface_edge.errors import UserError
+from mgface_edge.logbook.entries import Entry
+from mgface_edge.logbook.recorder import Recorder
+from mgface_edge.logbook.settings import LogSettings
+from mgface_edge.ticker import every
+
+log = logging.getLogger(__name__)
+
+HOLD_PULSE_SECONDS = 5.0
+"""A door is held open by overlapping pulses of this length, so it closes by itself if the daemon dies."""
+HOLD_RENEW_SECONDS = 2.0
+
+
+class Door:
+    def __init__(
+        self,
+        config: DoorSections,
+        log_settings: LogSettings,
+        home: Path,
+        on_mode: Callable[[Literal["lockdown", "normal"]], object] = lambda mode: None,
+    ) -> None:
+        """`on_mode` is called from a worker thread when a remote command asks for a mode."""
+        self._config, self._door, self._home, self._on_mode = config, config.door, home, on_mode
+        self._recorder = Recorder(home, log_settings)
+        self._link = Link(config.mqtt, f"mgface-{self._door.name}", self._door.topic("status"))
+        self._alarms = Alarms(self._door, self._link, self._recorder)
+        self._doorway = Doorway(config.doorway)
+        lock = config.lock
+        self._relay = Relay(lock.pin, lock.active_low, home) if lock.preset == "gpio" and lock.pin is not None else None
+        self._opener = Opener(config, load_signing_key(home), self._link, self._relay, self._doorway)
+        self._commands, self._obeying = Commands(config.remote), ThreadPoolExecutor(1, "command")
+        self._obeyed, self._ignored = Throttle(10, 10), Throttle(10, 60)
+        self._hold_until = self._renew_at = -math.inf
+        self._lock_offline = False
+
+    def __enter__(self) -> Self:
+        self._link.subscribe(self._door.topic("lock/status"), self._hear_lock)
+        if self._config.remote.commands:
+            self._link.subscribe(self._door.topic("command"), self._hear_command)
+        if self._config.home_assistant.discovery:
+            offer_discovery(self._config, self._link)
+        self._alarms.set("spoofing", False)
+        with ExitStack() as stack:
+            stack.enter_context(self._recorder)
+            if self._relay:
+                stack.enter_context(self._relay)
+            stack.enter_context(watch_doorway(self._doorway, self._config, self._home, self._link, self._alarms))
+            stack.enter_context(self._obeying)
+            stack.enter_context(self._link)
+            stack.enter_context(every(0.1, self._keep_open))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def wait_connected(self, timeout_seconds: float | None) -> bool:
+        return self._link.wait_connected(timeout_seconds)
+
+    def announce(self, decision: Decision) -> bool:
+        """Unlock if it is a grant, then publish and log it. True if an unlock went out."""
+        outcome = self._opener.open("face", decision.frame_captured_at, decision.id) if decision.granted else None
+        facts = {
+            "id": decision.id,
+            "masked": decision.masked,
+            "route": decision.route,
+            "score": None if decision.score is None else round(float(decision.score), 4),
+            "latency_ms": round((time.monotonic() - decision.first_seen_at) * 1000),
+            "unlock": outcome,
+        }
+        message = {
+            "time": timestamp(decision.time),
+            "door": self._door.name,
+            "granted": decision.granted,
+            "reason": decision.reason,
+            "person_id": decision.person_id,
+            **({"name": decision.name} if self._door.publish_names else {}),
+        }
+        self._link.publish(self._door.topic("decision"), json.dumps(facts | message), qos=1)
+        self._recorder.record(
+            Entry("decision", decision.reason, decision.time, self._door.name, decision.person_id, details=facts)
+        )
+        if outcome not in (None, "sent"):
+            log.warning("%s was granted, but the door stays locked: %s", decision.person_id, outcome)
+        return outcome == "sent"
+
+    def report_health(self, health: Mapping[str, Any]) -> None:
+        faults = [*health.get("faults", ()), *self.faults()]
+        self._link.retain(self._door.topic("health"), json.dumps({**health, "faults": faults}))
+
+    def faults(self) -> list[str]:
+        found = {
+            "broker_offline": not self._link.connected,
+            "lock_offline": self._lock_offline,
+            "relay_failed": self._relay is not None and not self._relay.working,
+        }
+        return [*(fault for fault, present in found.items() if present), *self._recorder.faults()]
+
+    def set_alarm(self, name: str, active: bool) -> None:
+        self._alarms.set(name, active)
+
+    def set_mode(self, mode: str, seconds: float | None = None) -> None:
+        """`normal`, `lockdown`, or `hold_open` for `seconds`."""
+        if mode == "hold_open":
+            self.check_can_hold_open()
+        self._hold_until = time.monotonic() + seconds if mode == "hold_open" and seconds else -math.inf
+        self._renew_at = -math.inf
+        self._opener.set_lockdown(mode == "lockdown")
+        self._link.retain(self._door.topic("mode"), mode)
+
+    def check_can_hold_open(self) -> None:
+        if not self._config.lock.takes_pulse_length:
+            raise UserError(
+                f"A {self._config.lock.preset} lock can't be told how long to stay open",
+                "Hold it open from the lock's own app, or use a preset that sends the pulse length.",
+            )
+
+    def _keep_open(self) -> None:
+        now = time.monotonic()
+        seconds = min(self._hold_until - now, HOLD_PULSE_SECONDS)
+        if seconds >= 0.2 and now >= self._renew_at and self._opener.open("hold_open", now, seconds=seconds) == "sent":
+            self._renew_at = now + HOLD_RENEW_SECONDS
+
+    def _hear_lock(self, message: Message) -> None:
+        self._lock_offline = self._config.lock.preset == "signed" and message.payload == b"offline"
+
+    def _hear_command(self, message: Message) -> None:
+        try:
+            command = self._commands.accept(message, datetime.now(UTC))
+            if command == "unlock" and not self._obeyed.allows():
+                raise IgnoredCommand("too_many")
+        except IgnoredCommand as why:
+            if self._ignored.allows():
+                log.warning("A remote command was ignored: %s", why)
+                self._note_remote("command_ignored", why=str(why))
+        else:
+            self._obeying.submit(self._obey, command, time.monotonic())
+
+    def _obey(self, command: Command, heard_at: float) -> None:
+        if command == "unlock":
+            self._note_remote(command, unlock=self._opener.open("remote", heard_at))
+            return
+        try:
+            self._on_mode(command)
+        except UserError as error:
+            log.error("%s", error)
+        self._note_remote(command)
+
+    def _note_remote(self, action: str, **details: str) -> None:
+        self._recorder.record(Entry("admin", action, door=self._door.name, actor="mqtt", details=details))

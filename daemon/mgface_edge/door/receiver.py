@@ -1,0 +1,130 @@
+"""`mgface-edge lock`: the secure side of the door. It trusts neither the broker nor any wall clock."""
+
+import logging
+import secrets
+import threading
+import time
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from pydantic import ValidationError
+
+from mgface_edge.door.alarms import Alarms
+from mgface_edge.door.doorway import Doorway, watch_doorway
+from mgface_edge.door.link import Link, Message
+from mgface_edge.door.relay import Relay
+from mgface_edge.door.settings import DoorSections
+from mgface_edge.door.throttle import Throttle
+from mgface_edge.door.unlock import Unlock
+from mgface_edge.errors import UsageError
+from mgface_edge.logbook.entries import Entry
+from mgface_edge.logbook.recorder import Recorder
+from mgface_edge.logbook.settings import LogSettings
+from mgface_edge.ticker import every
+
+log = logging.getLogger(__name__)
+
+CHALLENGE_SECONDS = 2.0
+MEMORY_SECONDS = 60.0
+"""How long challenges and ids are kept: longer than any unlock lives."""
+
+REMEDIES = {
+    "retained": "Only the kiosk should be able to publish unlocks: check the broker's ACL.",
+    "malformed": "Only the kiosk should be able to publish unlocks: check the broker's ACL.",
+    "bad_signature": "If the kiosk sent it, set lock.public_key to what `mgface-edge lock-key` prints there.",
+    "other_door": "Give the kiosk and the lock the same door.name.",
+    "repeated": "It has opened the door already.",
+    "unknown_challenge": "If this goes on, check that the broker's ACL lets the kiosk read lock/challenge.",
+    "expired": "If this goes on, check the network between the kiosk, the broker and the lock.",
+}
+
+
+class RefusedUnlock(Exception):
+    """Its argument is a key of REMEDIES."""
+
+
+class Verifier:
+    """Pure: times are passed in, from the monotonic clock. A new one accepts nothing that was made before it."""
+
+    def __init__(self, door: str, key: Ed25519PublicKey) -> None:
+        self._door, self._key = door, key
+        self._challenges: dict[str, float] = {}
+        self._used: dict[str, float] = {}
+
+    def new_challenge(self, now: float) -> str:
+        challenge = secrets.token_hex(16)
+        self._challenges = _recent(self._challenges, now) | {challenge: now}
+        return challenge
+
+    def accept(self, message: Message, now: float) -> tuple[Unlock, float]:
+        """The unlock, and the time by which its pulse must start."""
+        if message.retained:
+            raise RefusedUnlock("retained")
+        try:
+            unlock = Unlock.model_validate_json(message.payload)
+        except ValidationError:
+            raise RefusedUnlock("malformed") from None
+        if not unlock.is_signed_by(self._key):
+            raise RefusedUnlock("bad_signature")
+        if unlock.door != self._door:
+            raise RefusedUnlock("other_door")
+        if unlock.id in self._used:
+            raise RefusedUnlock("repeated")
+        if (made_at := _recent(self._challenges, now).get(unlock.challenge or "")) is None:
+            raise RefusedUnlock("unknown_challenge")
+        deadline = made_at + unlock.challenge_ms / 1000
+        if now > deadline:
+            raise RefusedUnlock("expired")
+        self._used = _recent(self._used, now) | {unlock.id: now}
+        return unlock, deadline
+
+
+def _recent(times: dict[str, float], now: float) -> dict[str, float]:
+    return {key: at for key, at in times.items() if now - at <= MEMORY_SECONDS}
+
+
+def run_lock(config: DoorSections, log_settings: LogSettings, home: Path, stop: threading.Event) -> None:
+    door, lock = config.door, config.lock
+    if lock.preset != "signed" or lock.pin is None or lock.public_key is None:
+        raise UsageError(
+            "The lock needs its relay's pin and the kiosk's key",
+            "Set lock.pin, and lock.public_key to what `mgface-edge lock-key` prints on the kiosk; leave out "
+            "lock.preset. configs/lock.toml is an example.",
+        )
+    verifier = Verifier(door.name, Ed25519PublicKey.from_public_bytes(bytes.fromhex(lock.public_key)))
+    link = Link(config.mqtt, f"mgface-lock/{door.name}", door.topic("lock/status"))
+    relay, doorway, recorder = (
+        Relay(lock.pin, lock.active_low, home),
+        Doorway(config.doorway),
+        Recorder(home, log_settings),
+    )
+    challenging, greetings, complaints = threading.Lock(), Throttle(10, 10), Throttle(20, 60)
+
+    def challenge() -> None:
+        with challenging:
+            link.publish(door.topic("lock/challenge"), verifier.new_challenge(time.monotonic()))
+
+    def greet(status: Message) -> None:
+        """The kiosk's status also arrives, retained, whenever this side connects."""
+        if status.payload == b"online" and greetings.allows():
+            challenge()
+
+    def obey(message: Message) -> None:
+        try:
+            unlock, deadline = verifier.accept(message, time.monotonic())
+        except RefusedUnlock as why:
+            if complaints.allows():
+                log.warning("An unlock was refused: %s. %s", why, REMEDIES[str(why)])
+                recorder.record(Entry("lock", str(why), door=door.name))
+            return
+        outcome = "pulsed" if relay.pulse(unlock.pulse_seconds, deadline) else "relay_failed"
+        doorway.released(time.monotonic() + unlock.pulse_seconds)
+        if unlock.cause != "hold_open":
+            log.info("Unlock %s: %s", unlock.id, outcome)
+            recorder.record(Entry("lock", outcome, door=door.name, details={"id": unlock.id, "cause": unlock.cause}))
+
+    link.subscribe(door.topic("unlock"), obey)
+    link.subscribe(door.topic("status"), greet)
+    watching = watch_doorway(doorway, config, home, link, Alarms(door, link, recorder))
+    with recorder, relay, watching, link, every(CHALLENGE_SECONDS, challenge):
+        stop.wait()
