@@ -14,6 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 from mgface_edge.access.settings import IntentSettings, LivenessSettings, RulesSettings
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.door.settings import DoorSections
+from mgface_edge.enrolment.settings import EnrolmentSettings
 from mgface_edge.errors import UsageError
 from mgface_edge.gallery.settings import MatchingSettings
 from mgface_edge.home import find_home
@@ -33,6 +34,7 @@ class Config(DoorSections):
     matching: MatchingSettings = MatchingSettings()
     liveness: LivenessSettings = LivenessSettings()
     rules: RulesSettings = RulesSettings()
+    enrolment: EnrolmentSettings = EnrolmentSettings()
     log: LogSettings = LogSettings()
 
     @model_validator(mode="after")
@@ -46,7 +48,7 @@ class Config(DoorSections):
 
 
 def load_config(path: Path | None = None, options: Layer | None = None) -> Config:
-    """Without a path: $MGFACE_CONFIG, else config.toml in the home if it is there. `options`: {section: {key: value}}."""
+    """With no path: $MGFACE_CONFIG, else config.toml in the home if it is there. `options` is by section and key."""
     path = path or _usual_file()
     layers = {"the environment": _read_environment(), "the command line": options or {}}
     if path:

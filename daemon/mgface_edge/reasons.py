@@ -21,7 +21,6 @@ class Reason(StrEnum):
 
     SPOOF = "spoof"
     TOO_MANY_SPOOFS = "too_many_spoofs"
-    LIVENESS_UNAVAILABLE = "liveness_unavailable"
     LEFT_TOO_SOON = "left_too_soon"
     STALE_FRAME = "stale_frame"
 

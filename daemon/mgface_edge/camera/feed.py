@@ -70,7 +70,7 @@ class Feed:
             with self._news:
                 if self._newest is given and not self._ended:
                     self._news.wait(_TICK_SECONDS)
-                frame, ended = self._newest, self._ended
+                frame, changed_at, ended = self._newest, self._changed_at, self._ended
             self._check_health()
             if frame is given or frame is None:
                 if ended:
@@ -79,7 +79,7 @@ class Feed:
                 continue
             repeated = given is not None and frame.image is given.image
             given = frame
-            yield Repeat(frame.image, frame.captured_at) if repeated else frame
+            yield Repeat(frame.image, frame.captured_at) if repeated else Frame(frame.image, changed_at)
 
     def stop(self) -> None:
         """Safe in a signal handler."""

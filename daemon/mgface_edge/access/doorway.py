@@ -1,0 +1,86 @@
+"""Who is at the door: which approach each face belongs to. Position suggests it, and the face itself decides."""
+
+from collections.abc import Callable
+
+from mgface_edge.access.approach import LOOKS_FOR_A_JUDGEMENT, OTHER_FACE, SAME_FACE, Approach
+from mgface_edge.domain import Look
+from mgface_edge.reasons import Reason
+from mgface_edge.vision.scene import Scene, Sighting
+from mgface_edge.vision.tracker import GONE_SECONDS
+
+_STANDING_SECONDS = 1.5  # someone far off or turned away who stands this long is told why nothing happens
+_FLEETING_SECONDS = 0.3
+_AWAY_SECONDS = 5.0  # someone who was in view but not at the door for this long has come back
+
+
+class Doorway:
+    def __init__(self, look_at: Callable[[Sighting], Look | Reason]) -> None:
+        self.approaches: list[Approach] = []
+        self._look_at = look_at
+
+    def see(self, scene: Scene, welcome_newcomers: bool) -> Approach | None:
+        """The approach that this scene gave a new look to, if any."""
+        looked_at = None
+        if scene.nearest and (welcome_newcomers or self._on_track(scene.nearest)):
+            looked_at = self._examine(scene.nearest)
+        for approach in self.approaches:
+            if approach.track in scene.tracks:
+                approach.seen_at = scene.at
+        return looked_at
+
+    def departed(self, at: float) -> list[Approach]:
+        gone = [approach for approach in self.approaches if at - approach.seen_at >= GONE_SECONDS]
+        self.approaches = [approach for approach in self.approaches if approach not in gone]
+        return gone
+
+    def hand_over(self, approach: Approach, sighting: Sighting) -> None:
+        """The face is someone else's after all, however alike they look."""
+        approach.track = None
+        approach.looks.clear()
+        self._begin(sighting, sighting.at)
+
+    def _on_track(self, sighting: Sighting) -> Approach | None:
+        return next((approach for approach in self.approaches if approach.track == sighting.track), None)
+
+    def _examine(self, sighting: Sighting) -> Approach | None:
+        approach = self._on_track(sighting) or self._begin(sighting, sighting.first_seen_at)
+        if not approach.wants_a_look(sighting):
+            return None
+        look = self._look_at(sighting)
+        if isinstance(look, Reason):
+            approach.examined_at, approach.flaw = sighting.at, look
+            if look in (Reason.TOO_SMALL, Reason.TURNED_AWAY):
+                approach.wants_in |= sighting.at - sighting.standing_since >= _STANDING_SECONDS
+            else:
+                approach.wants_in |= sighting.at - approach.first_seen_at >= _FLEETING_SECONDS
+            return None
+        approach = self._owner(approach, sighting, look)
+        approach.examined_at = sighting.at
+        approach.add(sighting, look)
+        approach.wants_in |= (
+            len(approach.looks) >= LOOKS_FOR_A_JUDGEMENT or sighting.at - approach.first_seen_at >= _FLEETING_SECONDS
+        )
+        return approach
+
+    def _owner(self, presumed: Approach, sighting: Sighting, look: Look) -> Approach:
+        if presumed.outcome and sighting.at - presumed.looked_at > _AWAY_SECONDS:
+            self.approaches.remove(presumed)
+            presumed = self._begin(sighting, sighting.at)
+        closest = max(self.approaches, key=lambda approach: approach.likeness(look))
+        if closest.likeness(look) >= SAME_FACE and (presumed is closest or presumed.likeness(look) < SAME_FACE):
+            if presumed is not closest:
+                presumed.track, closest.track = None, sighting.track
+                presumed.wants_in &= bool(presumed.looks)
+            return closest
+        # In doubt, someone let in is still the same person: a door must not open twice for a hand across a face.
+        interrupted = sighting.steady_since > presumed.looked_at
+        if not presumed.looks or presumed.likeness(look) >= (
+            SAME_FACE if interrupted and not presumed.let_in else OTHER_FACE
+        ):
+            return presumed
+        presumed.track = None
+        return self._begin(sighting, sighting.steady_since if interrupted else sighting.at)
+
+    def _begin(self, sighting: Sighting, first_seen_at: float) -> Approach:
+        self.approaches.append(Approach(sighting.track, first_seen_at, sighting.at))
+        return self.approaches[-1]

@@ -1,0 +1,96 @@
+"""Weighs an approach: who it is, whether they may come in, and whether they are really there."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from mgface_edge.access.allowance import JUDGEMENTS, Allowance
+from mgface_edge.access.approach import LET_IN, Approach, Attempt
+from mgface_edge.access.spoofs import Spoofs, is_live
+from mgface_edge.domain import Look, Match
+from mgface_edge.person import Person
+from mgface_edge.reasons import Reason
+from mgface_edge.vision.scene import Sighting
+
+FRESH_SECONDS = 0.5
+_PATIENCE_SECONDS = 3.0
+_MAY_PASS = (Reason.SPOOF, Reason.STALE_FRAME, Reason.MASK_REQUIRED, Reason.MASK_FORBIDDEN)
+
+
+class Gallery(Protocol):
+    def match(self, look: Look) -> Match: ...
+    def person(self, person_id: str, /) -> Person | None: ...
+
+
+class Judge:
+    def __init__(
+        self,
+        gallery: Gallery,
+        stranger_rate: float,
+        permit: Callable[[Person, bool], Reason],
+        liveness: Callable[[Sighting], float] | None,
+        now: Callable[[], float],
+    ) -> None:
+        """`permit` takes a person and whether they are masked. With `liveness` None, every face counts as live."""
+        self.gallery = gallery
+        self.allowance = Allowance(stranger_rate)
+        self.spoofs = Spoofs()
+        self.permit = permit
+        self._liveness = liveness
+        self._now = now
+
+    def weigh(self, approach: Approach) -> Reason | None:
+        """Call after each new look. The outcome, or None while more looks could change it."""
+        look = approach.pooled()
+        if look is None:
+            return None
+        attempt = approach.attempt or self._open_attempt(approach, look)
+        if attempt.recognised is None and attempt.judgement_is_due(approach.looked_at):
+            self._recognise(approach, attempt, look)
+        if approach.person_id is None:
+            return attempt.refusal if attempt.spent else None
+        reason = self._check(approach, attempt, approach.person_id)
+        if reason in _MAY_PASS and approach.looked_at - attempt.judged_at < _PATIENCE_SECONDS:
+            attempt.refusal = reason
+            return None
+        return reason
+
+    def is_another_member(self, approach: Approach) -> bool:
+        """Whether the next in line is a look-alike of someone recognised. They are then judged like anyone else."""
+        if approach.person_id is None or approach.newest is None:
+            return False
+        match = self.gallery.match(approach.newest)
+        recognised = match.verdict(self.allowance.stranger_rate) is Reason.GRANTED
+        return recognised and match.candidates[0].person_id != approach.person_id
+
+    def _open_attempt(self, approach: Approach, look: Look) -> Attempt:
+        approach.attempt = Attempt(look.masked, self.allowance.open_attempt(approach.looked_at))
+        approach.attempts += 1
+        return approach.attempt
+
+    def _recognise(self, approach: Approach, attempt: Attempt, look: Look) -> None:
+        attempt.match = self.gallery.match(look)
+        verdict = attempt.match.verdict(attempt.allowance * JUDGEMENTS[attempt.judgements].share)
+        attempt.judgements += 1
+        attempt.judged_at = approach.looked_at
+        if verdict is Reason.GRANTED:
+            attempt.recognised, attempt.masked = look, look.masked
+            approach.person_id = attempt.match.candidates[0].person_id
+        else:
+            attempt.refusal = verdict
+
+    def _check(self, approach: Approach, attempt: Attempt, person_id: str) -> Reason:
+        assert attempt.match
+        person = self.gallery.person(person_id)
+        if person is None:
+            approach.person_id = None
+            return Reason.UNKNOWN
+        if (reason := self.permit(person, attempt.match.masked)) not in LET_IN:
+            return reason
+        if self._liveness:
+            if self.spoofs.must_wait(person_id, approach.looked_at):
+                return Reason.TOO_MANY_SPOOFS
+            while approach.unchecked:
+                attempt.liveness.append(self._liveness(approach.unchecked.popleft()))
+            if not is_live(attempt.liveness, attempt.match.masked):
+                return Reason.SPOOF
+        return reason if self._now() - approach.looked_at <= FRESH_SECONDS else Reason.STALE_FRAME

@@ -1,0 +1,40 @@
+"""When a face counts as live, and what repeated spoofs lead to."""
+
+from collections import deque
+from collections.abc import Sequence
+from statistics import fmean
+
+# Log odds, averaged over an attempt. benchmarks/liveness.py measures both; docs/liveness.md has the figures.
+LIVE_FROM = 0.0
+MASKED_LIVE_FROM = -1.0
+
+_SPOOFS_FOR_ALARM = 3
+_WINDOW_SECONDS = 300.0
+_FIRST_WAIT_SECONDS = 15.0
+_LONGEST_WAIT_SECONDS = 120.0
+
+
+def is_live(scores: Sequence[float], masked: bool) -> bool:
+    """Every score of the attempt counts, so a print gains nothing by waiting for a good frame."""
+    return fmean(scores) >= (MASKED_LIVE_FROM if masked else LIVE_FROM)
+
+
+class Spoofs:
+    """Slows down only the people whose faces were shown, so that one print can't lock the whole site out."""
+
+    def __init__(self) -> None:
+        self._latest: deque[tuple[float, str]] = deque(maxlen=100)
+
+    def note(self, person_id: str, at: float) -> None:
+        self._latest.append((at, person_id))
+
+    def alarm(self, at: float) -> bool:
+        return sum(at - then < _WINDOW_SECONDS for then, _ in self._latest) >= _SPOOFS_FOR_ALARM
+
+    def must_wait(self, person_id: str, at: float) -> bool:
+        recent = [(then, shown) for then, shown in self._latest if at - then < _WINDOW_SECONDS]
+        theirs = [then for then, shown in recent if shown == person_id]
+        if not theirs or len(recent) < _SPOOFS_FOR_ALARM:
+            return False
+        wait = _FIRST_WAIT_SECONDS * 2 ** (len(recent) - _SPOOFS_FOR_ALARM)
+        return at - theirs[-1] < min(wait, _LONGEST_WAIT_SECONDS)

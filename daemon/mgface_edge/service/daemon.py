@@ -1,0 +1,86 @@
+"""The daemon: opens each part in turn, then watches the door."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from mgface_edge import control
+from mgface_edge.access.decision import Decision
+from mgface_edge.access.doorkeeper import Doorkeeper
+from mgface_edge.access.doorway import Doorway
+from mgface_edge.access.judge import Judge
+from mgface_edge.camera.feed import Repeat, open_feed
+from mgface_edge.config import Config
+from mgface_edge.domain import Frame
+from mgface_edge.door.door import Door
+from mgface_edge.gallery.live import LiveGallery
+from mgface_edge.service.chores import button_watched, expired_people_purged
+from mgface_edge.service.examiner import Examiner
+from mgface_edge.service.requests import handlers
+from mgface_edge.service.signals import Signals
+from mgface_edge.service.site import Site
+from mgface_edge.service.systemd import notify
+from mgface_edge.service.upkeep import Upkeep
+from mgface_edge.vision.bundle import Bundle
+from mgface_edge.vision.tracker import Tracker
+
+log = logging.getLogger(__name__)
+
+
+def watch(frames: Iterable[Frame | None], tracker: Tracker, doorkeeper: Doorkeeper) -> Iterator[Decision]:
+    for frame in frames:
+        if frame is None:
+            yield from doorkeeper.wait(time.monotonic())
+        elif isinstance(frame, Repeat):
+            yield from doorkeeper.attend(tracker.hold(frame.captured_at))
+        else:
+            yield from doorkeeper.attend(tracker.follow(frame))
+    yield from doorkeeper.close()
+
+
+def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> None:
+    """Returns at the end of a video file, or on SIGTERM."""
+    site = Site(home, load_config)
+    config = site.config
+    bundle = Bundle.open(home)
+    examiner = Examiner(bundle, config.intent, config.liveness)
+    with ExitStack() as stack:
+        stack.enter_context(control.sole_daemon(home))
+        feed = stack.enter_context(open_feed(config.camera))
+        gallery = stack.enter_context(closing(LiveGallery(home, bundle, config.matching)))
+        gallery.match(examiner.warm_up(config.camera.height, config.camera.width))
+
+        liveness = examiner.liveness if config.liveness.enabled else None
+        judge = Judge(gallery, config.matching.stranger_rate, site.permit, liveness, time.monotonic)
+        needs_button = config.intent.start == "button"
+        doorkeeper = Doorkeeper(Doorway(examiner.look_at), judge, site.now, needs_button)
+
+        door = Door(config, config.log, home, on_mode=site.switch.set)
+        site.switch.connect(door)
+        stack.enter_context(door)
+        upkeep = Upkeep(site, feed, gallery, judge.spoofs, door, signals)
+        stack.enter_context(control.serve(home, handlers(site, feed, doorkeeper, upkeep)))
+        stack.enter_context(button_watched(config.intent.button_pin, home, doorkeeper))
+        stack.enter_context(expired_people_purged(site))
+
+        notify("READY=1")
+        if config.camera.is_file and config.lock.preset != "gpio":
+            upkeep.wait_for_broker()
+        _say_ready(site, len(gallery))
+        for decision in watch(upkeep.between(feed), Tracker(examiner.detector), doorkeeper):
+            door.announce(decision)
+            upkeep.count(decision)
+        notify("STOPPING=1")
+
+
+def _say_ready(site: Site, people: int) -> None:
+    config = site.config
+    if not people:
+        log.warning("Nobody is enrolled, so everyone is refused. Add people with `mgface-edge enroll`.")
+    if not config.liveness.enabled:
+        log.warning("Liveness is off: a photo of a member opens the door.")
+    if config.rules.observe_only:
+        log.warning("Observing only: no face opens the door.")
+    log.info("Ready: door %s, %d enrolled, mode %s.", config.door.name, people, site.switch.mode)
