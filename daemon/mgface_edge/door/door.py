@@ -9,14 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from mgface_edge.access.decision import Decision
+from mgface_edge.access.mode import Mode
 from mgface_edge.door.alarms import Alarms
-from mgface_edge.door.doorway import Doorway, watch_doorway
+from mgface_edge.door.contact import Contact, watch_contact
 from mgface_edge.door.home_assistant import offer_discovery
 from mgface_edge.door.link import Link, Message
-from mgface_edge.door.opener import Opener
+from mgface_edge.door.opener import Bar, Opener
 from mgface_edge.door.relay import Relay
 from mgface_edge.door.remote import Commands, IgnoredCommand
 from mgface_edge.door.settings import Command, DoorSections
@@ -41,21 +42,24 @@ class Door:
         config: DoorSections,
         log_settings: LogSettings,
         home: Path,
-        on_mode: Callable[[Literal["lockdown", "normal"]], object] = lambda mode: None,
+        on_mode: Callable[[Mode], object] = lambda mode: None,
+        observe_only: bool = False,
     ) -> None:
         """`on_mode` is called from a worker thread when a remote command asks for a mode."""
         self._config, self._door, self._home, self._on_mode = config, config.door, home, on_mode
         self._recorder = Recorder(home, log_settings)
         self._link = Link(config.mqtt, f"mgface-{self._door.name}", self._door.topic("status"))
         self._alarms = Alarms(self._door, self._link, self._recorder)
-        self._doorway = Doorway(config.doorway)
+        self._contact = Contact(config.doorway)
         lock = config.lock
         self._relay = Relay(lock.pin, lock.active_low, home) if lock.preset == "gpio" and lock.pin is not None else None
-        self._opener = Opener(config, load_signing_key(home), self._link, self._relay, self._doorway)
+        self._opener = Opener(config, load_signing_key(home), self._link, self._relay, self._contact)
         self._commands, self._obeying = Commands(config.remote), ThreadPoolExecutor(1, "command")
         self._obeyed, self._ignored = Throttle(10, 10), Throttle(10, 60)
         self._hold_until = self._renew_at = -math.inf
         self._lock_offline = False
+        self._usual_bar: Bar | None = "observe_only" if observe_only else None
+        self._opener.bar(self._usual_bar)
 
     def __enter__(self) -> Self:
         self._link.subscribe(self._door.topic("lock/status"), self._hear_lock)
@@ -68,7 +72,7 @@ class Door:
             stack.enter_context(self._recorder)
             if self._relay:
                 stack.enter_context(self._relay)
-            stack.enter_context(watch_doorway(self._doorway, self._config, self._home, self._link, self._alarms))
+            stack.enter_context(watch_contact(self._contact, self._config, self._home, self._link, self._alarms))
             stack.enter_context(self._obeying)
             stack.enter_context(self._link)
             stack.enter_context(every(0.1, self._keep_open))
@@ -123,13 +127,13 @@ class Door:
     def set_alarm(self, name: str, active: bool) -> None:
         self._alarms.set(name, active)
 
-    def set_mode(self, mode: str, seconds: float | None = None) -> None:
-        """`normal`, `lockdown`, or `hold_open` for `seconds`."""
-        if mode == "hold_open":
+    def set_mode(self, mode: Mode, seconds: float | None = None) -> None:
+        """`seconds` is how long to hold the door open."""
+        if mode == Mode.HOLD_OPEN:
             self.check_can_hold_open()
-        self._hold_until = time.monotonic() + seconds if mode == "hold_open" and seconds else -math.inf
+        self._hold_until = time.monotonic() + seconds if mode == Mode.HOLD_OPEN and seconds else -math.inf
         self._renew_at = -math.inf
-        self._opener.set_lockdown(mode == "lockdown")
+        self._opener.bar("lockdown" if mode == Mode.LOCKDOWN else self._usual_bar)
         self._link.retain(self._door.topic("mode"), mode)
 
     def check_can_hold_open(self) -> None:
@@ -165,7 +169,7 @@ class Door:
             self._note_remote(command, unlock=self._opener.open("remote", heard_at))
             return
         try:
-            self._on_mode(command)
+            self._on_mode(Mode(command))
         except UserError as error:
             log.error("%s", error)
         self._note_remote(command)

@@ -75,7 +75,7 @@ class Link:
             if len(message.payload) > MAX_MESSAGE_BYTES:
                 return
             try:
-                handler(Message(message.payload, bool(message.retain)))
+                handler(Message(bytes(message.payload), bool(message.retain)))
             except Exception:  # it would end the network thread
                 log.exception("A message on %s could not be handled", topic)
 
@@ -104,7 +104,8 @@ class Link:
         settings = self._settings
         client = mqtt.Client(CallbackAPIVersion.VERSION2, client_id=client_id, clean_session=True)
         if settings.username:
-            client.username_pw_set(settings.username, settings.password_file and _read_password(settings.password_file))
+            password = _read_password(settings.password_file) if settings.password_file else None
+            client.username_pw_set(settings.username, password)
         if settings.tls:
             client.tls_set_context(_tls_context(settings))
         if self._status_topic:

@@ -9,31 +9,32 @@ from typing import Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from mgface_edge.door.doorway import Doorway
+from mgface_edge.door.contact import Contact
 from mgface_edge.door.link import Link, Message
 from mgface_edge.door.presets import lock_command
 from mgface_edge.door.relay import Relay
 from mgface_edge.door.settings import DoorSections
 from mgface_edge.door.unlock import Cause, Unlock, timestamp
 
-Outcome = Literal["sent", "lockdown", "too_late", "broker_offline", "relay_failed"]
+Bar = Literal["lockdown", "observe_only"]
+Outcome = Literal["sent", "too_late", "broker_offline", "relay_failed"] | Bar
 
 
 class Opener:
     def __init__(
-        self, config: DoorSections, key: Ed25519PrivateKey, link: Link, relay: Relay | None, doorway: Doorway
+        self, config: DoorSections, key: Ed25519PrivateKey, link: Link, relay: Relay | None, contact: Contact
     ) -> None:
         self._door, self._lock = config.door, config.lock
-        self._key, self._link, self._relay, self._doorway = key, link, relay, doorway
+        self._key, self._link, self._relay, self._contact = key, link, relay, contact
         self._challenge: tuple[str, float] | None = None
-        self._locked_down = False
+        self._bar: Bar | None = None
         self._sending = threading.Lock()
         link.subscribe(self._door.topic("lock/challenge"), self._hear_challenge)
 
-    def set_lockdown(self, locked_down: bool) -> None:
-        """Once this has returned with True, nothing more goes out."""
+    def bar(self, why: Bar | None) -> None:
+        """Once this has returned, nothing more goes out until it is called with None."""
         with self._sending:
-            self._locked_down = locked_down
+            self._bar = why
 
     def open(self, cause: Cause, earned_at: float, unlock_id: str = "", seconds: float | None = None) -> Outcome:
         """`earned_at` is when the frame was captured or the command arrived, on the monotonic clock."""
@@ -41,8 +42,8 @@ class Opener:
         deadline = earned_at + self._door.unlock_lifetime_seconds
         alive = self._relay is not None or self._link.is_alive()
         with self._sending:
-            if self._locked_down:
-                return "lockdown"
+            if self._bar:
+                return self._bar
             if not alive:
                 return "broker_offline"
             if time.monotonic() - earned_at > self._door.unlock_lifetime_seconds / 2:  # the rest is for the journey
@@ -53,7 +54,7 @@ class Opener:
                 return "broker_offline"
             if not self._relay and not self._publish(cause, unlock_id, seconds, deadline) and not command:
                 return "broker_offline"
-            self._doorway.released(time.monotonic() + seconds)
+            self._contact.released(time.monotonic() + seconds)
         if self._relay and self._link.is_alive():  # a local relay waits for no broker
             self._publish(cause, unlock_id, seconds, deadline)
         return "sent"

@@ -1,12 +1,33 @@
-"""Claiming a GPIO pin."""
+"""GPIO pins: claiming one, and listening to a button."""
 
 import os
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from mgface_edge.errors import UserError
 from mgface_edge.home import make_home
+from mgface_edge.ticker import every
+
+POLL_SECONDS = 0.02
+
+
+@contextmanager
+def watch_button(pin: int, home: Path, on_press: Callable[[], object]) -> Iterator[None]:
+    """Calls `on_press`, from another thread, each time the pin is joined to ground."""
+    was_pressed = False
+
+    def poll() -> None:
+        nonlocal was_pressed
+        pressed = button.is_active
+        if pressed and not was_pressed:
+            on_press()
+        was_pressed = pressed
+
+    with claim_input(pin, home) as button, every(POLL_SECONDS, poll):
+        yield
 
 
 def claim_input(pin: int, home: Path) -> Any:

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import ValidationError
 
 from mgface_edge.door.alarms import Alarms
-from mgface_edge.door.doorway import Doorway, watch_doorway
+from mgface_edge.door.contact import Contact, watch_contact
 from mgface_edge.door.link import Link, Message
 from mgface_edge.door.relay import Relay
 from mgface_edge.door.settings import DoorSections
@@ -93,9 +93,9 @@ def run_lock(config: DoorSections, log_settings: LogSettings, home: Path, stop: 
         )
     verifier = Verifier(door.name, Ed25519PublicKey.from_public_bytes(bytes.fromhex(lock.public_key)))
     link = Link(config.mqtt, f"mgface-lock/{door.name}", door.topic("lock/status"))
-    relay, doorway, recorder = (
+    relay, contact, recorder = (
         Relay(lock.pin, lock.active_low, home),
-        Doorway(config.doorway),
+        Contact(config.doorway),
         Recorder(home, log_settings),
     )
     challenging, greetings, complaints = threading.Lock(), Throttle(10, 10), Throttle(20, 60)
@@ -118,13 +118,13 @@ def run_lock(config: DoorSections, log_settings: LogSettings, home: Path, stop: 
                 recorder.record(Entry("lock", str(why), door=door.name))
             return
         outcome = "pulsed" if relay.pulse(unlock.pulse_seconds, deadline) else "relay_failed"
-        doorway.released(time.monotonic() + unlock.pulse_seconds)
+        contact.released(time.monotonic() + unlock.pulse_seconds)
         if unlock.cause != "hold_open":
             log.info("Unlock %s: %s", unlock.id, outcome)
             recorder.record(Entry("lock", outcome, door=door.name, details={"id": unlock.id, "cause": unlock.cause}))
 
     link.subscribe(door.topic("unlock"), obey)
     link.subscribe(door.topic("status"), greet)
-    watching = watch_doorway(doorway, config, home, link, Alarms(door, link, recorder))
+    watching = watch_contact(contact, config, home, link, Alarms(door, link, recorder))
     with recorder, relay, watching, link, every(CHALLENGE_SECONDS, challenge):
         stop.wait()

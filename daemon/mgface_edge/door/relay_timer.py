@@ -5,6 +5,7 @@ this one does, and switches off when the pulse ends or its standard input closes
 """
 
 import json
+import os
 import select
 import signal
 import struct
@@ -22,7 +23,7 @@ PULSE = struct.Struct("dd")
 
 def time_pulses(relay: Any) -> None:
     off_at: float | None = None
-    with open(sys.stdin.fileno(), "rb", buffering=0) as requests:
+    with os.fdopen(sys.stdin.fileno(), "rb", buffering=0) as requests:
         while True:
             remaining = None if off_at is None else max(0.0, off_at - time.monotonic())
             if remaining == 0 or not select.select([requests], [], [], remaining)[0]:

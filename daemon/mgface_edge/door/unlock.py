@@ -1,9 +1,7 @@
 """The `unlock` message, and the key that signs it."""
 
-import os
 from datetime import datetime
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Annotated, Literal, Self
 
 from cryptography.exceptions import InvalidSignature
@@ -12,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from mgface_edge.door.settings import MAX_PULSE_SECONDS
 from mgface_edge.errors import UserError
+from mgface_edge.files import write_private
 from mgface_edge.home import make_home
 
 Cause = Literal["face", "remote", "hold_open"]
@@ -62,11 +61,8 @@ def load_signing_key(home: Path) -> Ed25519PrivateKey:
     path = home / "unlock.key"
     try:
         if not path.exists():
-            with NamedTemporaryFile(dir=make_home(home)) as draft:  # owner-only, and whole before it has its name
-                draft.write(Ed25519PrivateKey.generate().private_bytes_raw())
-                draft.flush()
-                os.fsync(draft.fileno())
-                path.hardlink_to(draft.name)
+            make_home(home)
+            write_private(path, Ed25519PrivateKey.generate().private_bytes_raw(), replace=False)
         return Ed25519PrivateKey.from_private_bytes(path.read_bytes())
     except OSError as error:
         raise UserError(

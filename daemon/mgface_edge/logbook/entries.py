@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mgface_edge.errors import UserError
+from mgface_edge.files import write_private
 from mgface_edge.home import make_home
 
 Kind = Literal["decision", "admin", "alarm", "lock"]
@@ -28,7 +29,6 @@ CREATE TABLE IF NOT EXISTS entries (
 );
 CREATE INDEX IF NOT EXISTS by_time ON entries (time_ms);
 CREATE INDEX IF NOT EXISTS by_person ON entries (person_id, time_ms) WHERE person_id IS NOT NULL;
-CREATE TABLE IF NOT EXISTS marks (last_id INTEGER NOT NULL, clock_seconds REAL NOT NULL, age_seconds REAL NOT NULL);
 PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
 """
@@ -45,7 +45,8 @@ class Entry:
     person_id: str | None = None
     actor: str | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
-    id: int = 0
+    number: int = 0
+    """Its place in the log, once it is written."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Query:
     reasons: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
     refused: bool = False
-    after_id: int = 0
+    after_number: int = 0
     limit: int | None = None
 
 
@@ -73,7 +74,7 @@ def open_log(home: Path) -> Iterator[sqlite3.Connection]:
     try:
         make_home(home)
         if not path.exists():
-            path.touch(mode=0o600)
+            write_private(path, b"", replace=False)
         with closing(sqlite3.connect(path, timeout=10)) as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
@@ -108,11 +109,13 @@ def append(home: Path, entries: Iterable[Entry]) -> None:
 
 
 def record_admin(
-    home: Path, action: str, person_id: str | None = None, actor: str | None = None, **details: Any
+    home: Path, action: str, person_id: str | Iterable[str] | None = None, actor: str | None = None, **details: Any
 ) -> None:
-    """Note what an admin did. Pass no names. A broken log gives a warning and does not stop the action."""
+    """Note what an admin did, an entry for each person. Pass no names. A broken log only gives a warning."""
+    actor = actor or current_user()
+    people = [person_id] if person_id is None or isinstance(person_id, str) else person_id
     try:
-        append(home, [Entry("admin", action, person_id=person_id, actor=actor or current_user(), details=details)])
+        append(home, (Entry("admin", action, person_id=each, actor=actor, details=details) for each in people))
     except UserError as error:
         logging.getLogger(__name__).warning("This action is not in the log. %s", error)
 
@@ -128,8 +131,8 @@ def find(home: Path, query: Query) -> Iterator[Entry]:
     """In the order they were written, which is the true order even when the clock has stepped."""
     if not log_path(home).exists():
         return
-    conditions: list[str] = ["id > ?" if query.after_id else "+id > ?"]  # unary + leaves the planner its indexes
-    values: list[Any] = [query.after_id]
+    conditions: list[str] = ["id > ?" if query.after_number else "+id > ?"]  # unary + leaves the planner its indexes
+    values: list[Any] = [query.after_number]
     for condition, time in (("time_ms >= ?", query.since), ("time_ms < ?", query.until)):
         if time is not None:
             conditions.append(condition)

@@ -8,15 +8,17 @@ import time
 from pathlib import Path
 from typing import Self
 
+from mgface_edge.clock import SiteClock
 from mgface_edge.errors import UserError
 from mgface_edge.logbook.entries import Entry, append
-from mgface_edge.logbook.retention import DAY_SECONDS, purge_old, trim_to_size
+from mgface_edge.logbook.retention import purge_old, trim_to_size
 from mgface_edge.logbook.settings import LogSettings
 
 log = logging.getLogger(__name__)
 
 TIDY_SECONDS = 3600
 RETRY_SECONDS = 10
+FULL_FAULT_SECONDS = 7 * 86_400
 MAX_UNWRITTEN = 10_000
 
 
@@ -29,7 +31,7 @@ class Recorder:
         self._thread = threading.Thread(target=self._write_until_closed, name="log", daemon=True)
         self._broken = False
         self._trimmed_at = -math.inf
-        self._tidied_at: float | None = None
+        self._tidied_at = -math.inf
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -43,7 +45,7 @@ class Recorder:
         self._arrivals.put(entry)
 
     def faults(self) -> list[str]:
-        found = {"log_broken": self._broken, "log_full": time.monotonic() - self._trimmed_at < 7 * DAY_SECONDS}
+        found = {"log_broken": self._broken, "log_full": time.monotonic() - self._trimmed_at < FULL_FAULT_SECONDS}
         return [fault for fault, present in found.items() if present]
 
     def _write_until_closed(self) -> None:
@@ -78,8 +80,8 @@ class Recorder:
 
     def _tidy(self) -> None:
         now = time.monotonic()
-        if self._tidied_at is None or now - self._tidied_at >= TIDY_SECONDS:
-            purge_old(self._home, self._settings, time.time(), now - (self._tidied_at or now))
+        if now - self._tidied_at >= TIDY_SECONDS:
+            purge_old(self._home, self._settings, SiteClock(self._home).read())
             self._tidied_at = now
         if trim_to_size(self._home, self._settings):
             if "log_full" not in self.faults():

@@ -8,16 +8,15 @@ from pathlib import Path
 
 from mgface_edge.door.alarms import Alarms
 from mgface_edge.door.link import Link
-from mgface_edge.door.pins import claim_input
+from mgface_edge.door.pins import POLL_SECONDS, claim_input
 from mgface_edge.door.settings import DoorSections, DoorwaySettings
 from mgface_edge.ticker import every
 
-POLL_SECONDS = 0.02
 SETTLE_SECONDS = 0.15
 """A contact must read the same for this long: a slammed door bounces."""
 
 
-class Doorway:
+class Contact:
     """Pure: times are passed in, from the monotonic clock."""
 
     def __init__(self, settings: DoorwaySettings) -> None:
@@ -48,21 +47,21 @@ class Doorway:
 
 
 @contextmanager
-def watch_doorway(doorway: Doorway, config: DoorSections, home: Path, link: Link, alarms: Alarms) -> Iterator[None]:
-    """Feeds `doorway` from the pins, if the site has a contact, and publishes what it finds."""
+def watch_contact(contact: Contact, config: DoorSections, home: Path, link: Link, alarms: Alarms) -> Iterator[None]:
+    """Feeds `contact` from the pins, if the site has a contact, and publishes what it finds."""
     contact_pin, button_pin = config.doorway.contact_pin, config.doorway.exit_button_pin
 
     def poll() -> None:
-        was_open = doorway.is_open
-        doorway.observe(time.monotonic(), not contact.is_active, button is not None and button.is_active)
-        if doorway.is_open != was_open:
-            link.retain(config.door.topic("contact"), "open" if doorway.is_open else "closed")
-        alarms.set("forced_open", doorway.forced_open)
-        alarms.set("held_open", doorway.held_open)
+        was_open = contact.is_open
+        contact.observe(time.monotonic(), not switch.is_active, button is not None and button.is_active)
+        if contact.is_open != was_open:
+            link.retain(config.door.topic("contact"), "open" if contact.is_open else "closed")
+        alarms.set("forced_open", contact.forced_open)
+        alarms.set("held_open", contact.held_open)
 
     with ExitStack() as stack:
         if contact_pin is not None:
-            contact = stack.enter_context(claim_input(contact_pin, home))
+            switch = stack.enter_context(claim_input(contact_pin, home))
             button = None if button_pin is None else stack.enter_context(claim_input(button_pin, home))
             stack.enter_context(every(POLL_SECONDS, poll))
         yield

@@ -1,0 +1,3 @@
+from mgface_edge.cli.main import main
+
+main()

@@ -1,0 +1,51 @@
+"""From the log's ids to the gallery's names, and back."""
+
+import logging
+from pathlib import Path
+
+from mgface_edge.errors import UserError
+from mgface_edge.gallery.database import GALLERY_FILE
+from mgface_edge.gallery.store import Store
+from mgface_edge.logbook.entries import Query, find
+
+
+class Names:
+    """Someone who was erased has no name. With a gallery that can't be read, nobody has, and the log still answers."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._readable = True
+        self._names: dict[str, str | None] = {}
+        self._read()
+
+    def get(self, person_id: str) -> str | None:
+        if person_id not in self._names:  # erased, or enrolled while the log is being followed
+            self._names[person_id] = None
+            self._read(person_id)
+        return self._names[person_id]
+
+    def find(self, name_or_id: str) -> tuple[str, ...]:
+        """An id; else everyone with that name; else everyone whose name holds it."""
+        wanted = name_or_id.strip().casefold()
+        if name_or_id.isprintable() and (name_or_id in self._names or list(find(self._home, _last_of(name_or_id)))):
+            return (name_or_id,)
+        names = {person_id: name.casefold() for person_id, name in self._names.items() if name and wanted}
+        exact = tuple(person_id for person_id, name in names.items() if name == wanted)
+        if found := exact or tuple(person_id for person_id, name in names.items() if wanted in name):
+            return found
+        raise UserError(f"Nobody is called {name_or_id!r:.80}", "See `mgface-edge people list` for names and ids.")
+
+    def _read(self, person_id: str | None = None) -> None:
+        if not (self._readable and (self._home / GALLERY_FILE).exists()):
+            return
+        try:
+            with Store(self._home).reading() as gallery:
+                people = [gallery.person(person_id)] if person_id else gallery.people()
+                self._names |= {person.id: person.name for person in people if person}
+        except UserError as error:
+            self._readable = False
+            logging.getLogger(__name__).warning("Names can't be shown. %s", error)
+
+
+def _last_of(person_id: str) -> Query:
+    return Query(person_ids=(person_id,), limit=1)
