@@ -49,10 +49,15 @@ class Config(DoorSections):
 
 def load_config(path: Path | None = None, options: Layer | None = None) -> Config:
     """With no path: $MGFACE_CONFIG, else config.toml in the home if it is there. `options` is by section and key."""
-    path = path or _usual_file()
+    path = path or usual_file()
     layers = {"the environment": _read_environment(), "the command line": options or {}}
     if path:
         layers = {str(path): _read_file(path), **layers}
+    return check_config(layers)
+
+
+def check_config(layers: Mapping[str, Layer]) -> Config:
+    """Later layers win. Each is named for the messages."""
     merged: dict[str, Any] = {}
     for layer in layers.values():
         for name, section in layer.items():
@@ -67,7 +72,7 @@ def load_config(path: Path | None = None, options: Layer | None = None) -> Confi
         ) from None
 
 
-def _usual_file() -> Path | None:
+def usual_file() -> Path | None:
     if named := os.environ.get(f"{_PREFIX}CONFIG"):
         return Path(named)
     usual = find_home() / "config.toml"
@@ -128,6 +133,8 @@ def _describe(fault: ErrorDetails, layers: Mapping[str, Layer]) -> str:
     problem = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "model_type":
         problem = "it should be a [section] with keys under it"
+    if fault["type"] in ("tuple_type", "frozen_set_type"):
+        problem = f"head each entry [[{key}]]" if isinstance(fault["input"], dict) else 'write a list, such as ["a"]'
     # A table or an address with a login may hold a password.
     value = (
         "" if isinstance(fault["input"], dict | list) or "@" in str(fault["input"]) else f" = {fault['input']!r:.60}"

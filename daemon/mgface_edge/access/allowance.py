@@ -26,19 +26,19 @@ class Allowance:
 
     def __init__(self, stranger_rate: float) -> None:
         self.stranger_rate = stranger_rate
-        self._unrecognised_at: float | None = None
+        self._unrecognised_at = float("-inf")
 
     def open_attempt(self, at: float) -> float:
         """The stranger chance that all the judgements of a new attempt may spend together."""
-        retry = self._unrecognised_at is not None and at - self._unrecognised_at < RETRY_WITHIN_SECONDS
+        retry = at - self._unrecognised_at < RETRY_WITHIN_SECONDS
         self._unrecognised_at = at
         return self.stranger_rate * (RETRY_SHARE if retry else FIRST_ATTEMPT_SHARE)
 
     def note_stranger(self, seen_at: float) -> None:
         """Lingering does not run the time down."""
-        if self._unrecognised_at is not None:
-            self._unrecognised_at = max(seen_at, self._unrecognised_at)
+        if seen_at - self._unrecognised_at < RETRY_WITHIN_SECONDS:
+            self._unrecognised_at = seen_at
 
     def note_grant(self) -> None:
         """The next in line starts afresh. A stranger gains nothing by waiting for this: the door is open."""
-        self._unrecognised_at = None
+        self._unrecognised_at = float("-inf")

@@ -27,6 +27,8 @@ class Doorkeeper:
         asked = self._pressed_at > self._answered_at and scene.at - self._pressed_at < _BUTTON_SECONDS
         approach = self._doorway.see(scene, welcome_newcomers=asked or not self._needs_button)
         if approach and scene.nearest:
+            if approach.person_id is None:
+                self._judge.allowance.note_stranger(scene.at)
             if approach.outcome and self._judge.is_another_member(approach):
                 self._doorway.hand_over(approach, scene.nearest)
             elif approach.outcome and asked:
@@ -64,8 +66,6 @@ class Doorkeeper:
 
     def _see_off(self, at: float) -> Iterator[Decision]:
         for approach in self._doorway.departed(at):
-            if approach.attempt and approach.person_id is None:
-                self._judge.allowance.note_stranger(approach.seen_at)
             if approach.wants_in and not approach.outcome:
                 refusal = approach.attempt.refusal if approach.attempt else approach.flaw
                 yield self._decide(approach, refusal or Reason.LEFT_TOO_SOON)

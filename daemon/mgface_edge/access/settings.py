@@ -36,7 +36,7 @@ def _short_day(day: object) -> object:
 
 
 def _written_date(day: object) -> object:
-    if isinstance(day, str):
+    if isinstance(day, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", day):
         return date.fromisoformat(day)
     if not isinstance(day, date) or isinstance(day, datetime):
         raise ValueError("write a date such as 2027-12-25")

@@ -56,7 +56,7 @@ class UsbCamera(_Capture):
 class Stream(_Capture):
     def __init__(self, address: str, password_file: Path | None) -> None:
         failure = UserError(
-            f"Cannot open the stream at {address.rpartition('@')[2].removeprefix('rtsp://').partition('/')[0]}",
+            f"Cannot open the stream at {urlsplit(address).hostname}",
             "Check the address, the login and the network.",
         )
         timeouts = [

@@ -1,5 +1,6 @@
 """The `[camera]` section of the config."""
 
+import re
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
@@ -9,6 +10,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from mgface_edge.section import Section
 
 _DEVICES = ("/dev/video", "/dev/v4l/")
+_STREAM = re.compile(r"rtsps?://([\w.~%!$&'()*+,;=:-]+@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?([/?].*)?", re.ASCII)
 
 
 class CameraSettings(Section):
@@ -47,8 +49,9 @@ class CameraSettings(Section):
             raise ValueError("the address of a stream starts with rtsp:// or rtsps://")
         if "\0" in self.source or not (self.is_file or self.source.isprintable()):
             raise ValueError("source holds a character that can't be printed")
-        login = urlsplit(self.source).username if self.is_stream else None
-        if self.password_file and not login:
+        if self.is_stream and not _STREAM.fullmatch(self.source):
+            raise ValueError("write a stream as rtsp://USER@HOST:PORT/PATH, with its password in camera.password_file")
+        if self.password_file and not (self.is_stream and urlsplit(self.source).username):
             raise ValueError("password_file needs a source such as rtsp://USER@HOST/PATH")
         return self
 

@@ -17,8 +17,7 @@ from mgface_edge.service.upkeep import Upkeep
 
 def handlers(site: Site, feed: Feed, doorkeeper: Doorkeeper, upkeep: Upkeep) -> dict[str, Handler]:
     def status() -> dict[str, Any]:
-        switch = site.switch
-        return {"running": True, "mode": switch.mode, "held_seconds": switch.held_seconds, "faults": upkeep.faults()}
+        return {"running": True, **upkeep.state(), "held_seconds": site.switch.held_seconds, "faults": upkeep.faults()}
 
     def mode(mode: str) -> dict[str, Any]:
         site.switch.set(mode)

@@ -51,6 +51,10 @@ class Upkeep:
         self._vitals.count_decision(decision, time.monotonic())
         self._sound_alarm()
 
+    def state(self) -> dict[str, object]:
+        clock = "trusted" if self._site.clock.read().trusted else "wrong"
+        return {"mode": self._site.switch.mode, "people": len(self._gallery), "clock": clock}
+
     def faults(self) -> list[str]:
         return self._own_faults() + self._door.faults()
 
@@ -82,6 +86,4 @@ class Upkeep:
             )
         if faults != self._reported or now - self._reported_at >= _REPORT_SECONDS:
             self._reported, self._reported_at = faults, now
-            clock = "wrong" if "clock_wrong" in faults else "trusted"
-            state = {"clock": clock, "people": len(self._gallery), "mode": self._site.switch.mode}
-            self._door.report_health(self._vitals.report(self._own_faults(), now) | state)
+            self._door.report_health(self._vitals.report(self._own_faults(), now) | self.state())

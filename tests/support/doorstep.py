@@ -1,0 +1,121 @@
+"""The real decision logic on made-up faces and a made-up clock."""
+
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from mgface_edge.access.doorkeeper import Doorkeeper
+from mgface_edge.access.doorway import Doorway
+from mgface_edge.access.judge import Judge
+from mgface_edge.access.mode import Mode
+from mgface_edge.access.rules import permit
+from mgface_edge.access.settings import RulesSettings
+from mgface_edge.clock import Moment
+from mgface_edge.domain import Candidate, Frame, Look, Match, unit
+from mgface_edge.person import Person
+from mgface_edge.reasons import Reason
+from mgface_edge.vision.scene import Scene, Sighting
+
+STRANGER_RATE = 1e-3
+NOON = datetime(2030, 6, 5, 12, tzinfo=UTC)
+MEMBERS = ("a", "b", "c")
+EVERYONE = (*MEMBERS, "x", "y", "z")
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """What the models would say of a face. Different people's embeddings are at right angles, unless `like` is set."""
+
+    who: str
+    liveness: float = 5.0
+    masked: bool = False
+    stranger_chance: float | None = None
+    flaw: Reason | None = None
+    like: tuple[str, float] | None = None
+    walking: bool = False
+
+    def look(self) -> Look:
+        axes = dict(zip(EVERYONE, np.eye(len(EVERYONE)), strict=True))
+        other, cosine = self.like or (self.who, 0)
+        embedding = unit(np.sqrt(1 - cosine**2) * axes[self.who] + cosine * axes[other])
+        usual = 1e-9 if self.who in MEMBERS else 0.5
+        # The patches carry the gallery's answer, so that pooling blends it as it would blend a real one.
+        patches = np.r_[np.log(self.stranger_chance or usual), axes[self.who]]
+        return Look(embedding, patches, float(self.masked), 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class _Ticket(Match):
+    spent: list = field(default_factory=list)
+
+    def verdict(self, allowed_stranger_chance):
+        self.spent.append(allowed_stranger_chance)
+        return super().verdict(allowed_stranger_chance)
+
+
+class Doorstep:
+    def __init__(self, rules=None, needs_button=False, liveness=True, fps=30):
+        self.people = {who: Person(who, who.upper()) for who in MEMBERS}
+        self.rules, self.mode = RulesSettings(**rules or {}), Mode.NORMAL
+        self.now, self.lag_seconds, self.fps = 1000.0, 0.0, fps
+        self.decisions, self.spent, self.looked_at, self.checked_live = [], [], [], []
+        self.doorway = Doorway(self._look_at)
+        check = self._liveness if liveness else None
+        self.judge = Judge(self, STRANGER_RATE, self._permit, check, lambda: self.now + self.lag_seconds)
+        self.doorkeeper = Doorkeeper(self.doorway, self.judge, lambda: NOON, needs_button)
+        self._seen = {}
+
+    def show(self, visitor, seconds, track=0, behind=(), cut=True):
+        """`behind`: the tracks of other faces in view. Without `cut`, the tracker notices no change."""
+        visitor = Visitor(visitor) if isinstance(visitor, str) else visitor
+        began = self.now
+        for _ in range(max(1, round(seconds * self.fps))):
+            first_seen_at, seen_at, steady_since = self._seen.get(track, (self.now, self.now, self.now))
+            first_seen_at = first_seen_at if self.now - seen_at < 1.5 else self.now
+            steady_since = began if cut else steady_since
+            self._seen[track] = (first_seen_at, self.now, steady_since)
+            standing_since = self.now if visitor.walking else steady_since
+            sighting = Sighting(Frame(None, self.now), visitor, track, first_seen_at, steady_since, standing_since)
+            self._attend(Scene(self.now, frozenset({track, *behind}), sighting))
+        return self
+
+    def nobody(self, seconds=2.0):
+        for _ in range(round(seconds * self.fps)):
+            self._attend(Scene(self.now))
+        return self
+
+    def outcomes(self):
+        """Once everyone has left."""
+        self.decisions += self.doorkeeper.close()
+        return [(decision.person_id, decision.reason) for decision in self.decisions]
+
+    def granted(self):
+        return [decision.person_id for decision in self.decisions if decision.granted]
+
+    def match(self, look):
+        nearest = EVERYONE[int(look.patches[1:].argmax())]
+        best = Candidate(nearest if nearest in MEMBERS else "a", 0.5)
+        route = "patch" if look.masked else "global"
+        return _Ticket(route, look.masked, (best,), float(np.exp(look.patches[0])), spent=self.spent)
+
+    def person(self, person_id):
+        return self.people.get(person_id)
+
+    def change(self, who, **details):
+        self.people[who] = replace(self.people[who], **details)
+
+    def _attend(self, scene):
+        self.decisions += self.doorkeeper.attend(scene)
+        self.now += 1 / self.fps
+
+    def _look_at(self, sighting):
+        self.looked_at.append(sighting.face)
+        return sighting.face.flaw or sighting.face.look()
+
+    def _liveness(self, sighting):
+        self.checked_live.append(sighting.face)
+        return sighting.face.liveness
+
+    def _permit(self, person, masked):
+        return permit(person, masked, self.rules, self.mode, Moment(NOON, NOON, True))

@@ -1,0 +1,172 @@
+"""Each kind of camera, and what the feed does when one misbehaves."""
+
+import queue
+import sys
+import threading
+from contextlib import closing
+from itertools import islice
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from mgface_edge.camera.choose import open_source
+from mgface_edge.camera.feed import Feed, Repeat, open_feed
+from mgface_edge.camera.settings import CameraSettings
+from mgface_edge.camera.source import CameraLost
+from mgface_edge.errors import UserError
+from support.cameras import Picamera2, PiScene, standing, write_video
+from support.waiting import wait_for
+
+
+def picture(number):
+    return np.random.default_rng(number).integers(0, 256, (48, 64, 3), np.uint8)
+
+
+class Wired:
+    """A camera that gives what the test sends, and blocks meanwhile. Time moves when the test says."""
+
+    def __init__(self, **settings):
+        self.now, self.lines, self.reads = 0.0, [], 0
+        self.feed = Feed(CameraSettings(source="0", **settings), self._open, lambda: self.now)
+        self.feed.open()
+        self.frames = iter(self.feed)
+        assert next(self.frames) is None
+
+    def _open(self):
+        line = queue.Queue()
+
+        def read():
+            self.reads += 1
+            if (image := line.get()) is CameraLost:
+                raise CameraLost
+            return image
+
+        self.lines.append(line)
+        return SimpleNamespace(read=read, close=lambda: None)
+
+    def send(self, image, after_seconds=0.03):
+        wait_for(lambda: self.reads >= len(self.lines))
+        self.now += after_seconds
+        reads = self.reads
+        self.lines[-1].put(image)
+        wait_for(lambda: self.reads > reads)
+
+    def close(self):
+        self.feed.stop()
+        for line in self.lines:
+            line.put(None)
+        self.feed.close()
+
+
+@pytest.fixture
+def camera():
+    with closing(Wired()) as wired:
+        yield wired
+
+
+def test_slow_work_gets_the_newest_frame_and_not_a_queue(camera):
+    for number in range(50):
+        camera.send(picture(number))
+    frame = next(camera.frames)
+    assert np.array_equal(frame.image, picture(49))
+    assert frame.captured_at == camera.now
+    assert next(camera.frames) is None
+
+
+def test_a_blocked_camera_is_a_fault_and_is_opened_again(camera):
+    camera.send(picture(0))
+    next(camera.frames)
+    reads, camera.now = camera.reads, camera.now + 6
+    assert next(camera.frames) is None
+    assert camera.feed.fault == "camera_silent"
+    wait_for(lambda: camera.reads > reads)
+    camera.lines[0].put(picture(1))  # the blocked read returns at last, with an old picture
+    assert next(camera.frames) is None
+    camera.send(picture(2))
+    assert np.array_equal(next(camera.frames).image, picture(2))
+    assert camera.feed.fault is None
+
+
+def test_a_driver_that_hangs_for_good_ends_the_daemon_so_that_it_is_restarted(camera):
+    with pytest.raises(UserError, match="driver hangs"):
+        for _ in islice(camera.frames, 10):
+            camera.now += 6
+
+
+def test_a_frozen_camera_gives_no_evidence_and_is_a_fault(camera):
+    camera.send(picture(0))
+    assert not isinstance(next(camera.frames), Repeat)
+    for _ in range(3):
+        camera.send(picture(0), after_seconds=2)
+        assert isinstance(next(camera.frames), Repeat)
+    assert camera.feed.fault == "camera_frozen"
+    wait_for(lambda: len(camera.lines) == 2)
+
+
+def test_an_unlit_doorway_is_no_fault(camera):
+    for _ in range(5):
+        camera.send(picture(0) * 0, after_seconds=2)
+        next(camera.frames)
+    assert camera.feed.fault is None
+
+
+def test_an_unplugged_camera_is_opened_again(camera):
+    camera.send(CameraLost)
+    camera.send(picture(1))
+    assert np.array_equal(next(camera.frames).image, picture(1))
+
+
+def test_a_picture_for_enrolment_is_one_taken_after_the_request(camera):
+    camera.send(picture(0))
+    given = []
+    asker = threading.Thread(target=lambda: given.append(camera.feed.next_picture()))
+    asker.start()
+    wait_for(lambda: camera.send(picture(camera.reads)) or given)
+    assert not np.array_equal(given[0], picture(0))
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_camera_mounted_sideways_or_mirrored_gives_an_upright_picture(rotation, mirror):
+    with closing(Wired(rotation=rotation, mirror=mirror)) as camera:
+        camera.send(np.rot90(picture(0)[:, ::-1] if mirror else picture(0), rotation // 90).copy())
+        assert np.array_equal(next(camera.frames).image, picture(0))
+
+
+@pytest.fixture
+def pi(tmp_path, monkeypatch):
+    scene = PiScene(tmp_path)
+    monkeypatch.setenv("FAKE_PI_SCENE", str(scene.folder))
+    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=Picamera2))
+    return scene
+
+
+def test_one_picture_comes_out_of_a_file_and_a_pi_camera_with_the_same_colours(pi, portraits, tmp_path):
+    scene = standing(portraits["Eileen Collins"])
+    pi.show(scene)
+    for source in ("picamera", str(write_video(tmp_path / "one.avi", [scene], codec="FFV1"))):
+        with open_feed(CameraSettings(source=source)) as feed:
+            assert np.array_equal(next(filter(None, feed)).image[1:], scene[1:])
+
+
+@pytest.mark.parametrize(("fault", "message"), [("unplugged", "No Pi camera"), ("busy", "nothing else uses it")])
+def test_a_pi_camera_that_cannot_start_says_why(pi, fault, message):
+    pi.fail(fault)
+    with pytest.raises(UserError, match=message):
+        open_source(CameraSettings(source="picamera"))
+
+
+def test_picamera2_under_the_wrong_numpy_names_the_remedy(tmp_path, monkeypatch):
+    (tmp_path / "picamera2.py").write_text("raise ValueError('numpy.dtype size changed')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(UserError, match="numpy<2"):
+        open_source(CameraSettings())
+
+
+@pytest.mark.parametrize("name", ["door 100%d.avi", "concat:José.avi", "caf\udce9.avi"])
+def test_a_video_plays_to_its_end_whatever_its_name(tmp_path, monkeypatch, name):
+    write_video(tmp_path / "video.avi", [picture(number) for number in range(3)], codec="FFV1").rename(tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    with open_feed(CameraSettings.model_construct(source=name)) as feed:
+        assert np.array_equal(list(filter(None, feed))[-1].image, picture(2))
