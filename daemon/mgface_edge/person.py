@@ -36,8 +36,9 @@ class Person:
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Person":
-        days = {field: date.fromisoformat(fields[field]) for field in _DATES if fields.get(field)}
-        return Person(**(fields | days | {"groups": frozenset(fields["groups"])}))
+        typed: dict[str, Any] = {field: date.fromisoformat(fields[field]) for field in _DATES if fields.get(field)}
+        typed["groups"] = frozenset(fields["groups"])
+        return Person(**(fields | typed))
 
     def check_dates(self) -> None:
         if self.valid_from and self.valid_until and self.valid_from > self.valid_until:
@@ -85,3 +86,8 @@ def clean_name(text: str) -> str:
 def clean_groups(text: str) -> frozenset[str]:
     """From a list with commas, semicolons, bars or line breaks between its items."""
     return frozenset(filter(None, (clean_text(group, "group") for group in re.split(r"[,;|\n]", text))))
+
+
+def printable(text: str) -> str:
+    """For a terminal or a report: control characters and a file name's undecodable bytes become escapes."""
+    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char for char in text)

@@ -1,5 +1,6 @@
 """Photos as phones and scanners save them, to upright BGR pixels."""
 
+import hashlib
 import io
 import threading
 import warnings
@@ -45,6 +46,10 @@ def read_file(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise BadPhoto("unreadable", f"The file cannot be read: {error.strerror}", "Copy it again.") from error
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def decode_photo(data: bytes, side_px: int = WORKING_SIDE_PX) -> tuple[Image, bool]:

@@ -1,6 +1,6 @@
 """The gallery's SQLite file: its schema, its transactions, and its faults in a user's words.
 
-It uses the rollback journal. A write-ahead log would keep old pages after an erasure, and needs free space even to read.
+It uses the rollback journal: a write-ahead log keeps old pages after an erasure, and needs free space even to read.
 """
 
 import os

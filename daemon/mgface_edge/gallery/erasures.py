@@ -2,7 +2,7 @@
 
 import hmac
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -19,21 +19,19 @@ class Erasures:
     def ids(self, since: int = 0) -> set[str]:
         return {row[0] for row in self._db.execute("SELECT person_id FROM erasures WHERE revision > ?", (since,))}
 
-    def owner_of_file(self, digest: str) -> str | None:
-        """The id of the erased person who was enrolled from the file with this SHA-256."""
-        for fingerprint in self._fingerprints(digest):
-            query = "SELECT person_id FROM erased_files WHERE fingerprint = ?"
-            if row := self._db.execute(query, (fingerprint,)).fetchone():
-                return row[0]
-        return None
+    def file_test(self) -> Callable[[str], bool]:
+        """Whether an erased person was enrolled from the file with a given SHA-256. It outlives the transaction."""
+        erased = {row[0] for row in self._db.execute("SELECT fingerprint FROM erased_files")}
+        keys = list(self._keys)
+        return lambda digest: not erased.isdisjoint(_fingerprints(keys, digest))
 
     def note(self, person_id: str, digests: Iterable[str], revision: int) -> None:
         self._db.execute("INSERT OR IGNORE INTO erasures VALUES (?, ?)", (person_id, revision))
-        rows = [(self._fingerprints(digest)[0], person_id) for digest in digests]
+        rows = [(_fingerprints(self._keys, digest)[0], person_id) for digest in digests]
         self._db.executemany("INSERT OR REPLACE INTO erased_files VALUES (?, ?)", rows)
 
     def forget_file(self, digest: str) -> None:
-        rows = [(fingerprint,) for fingerprint in self._fingerprints(digest)]
+        rows = [(fingerprint,) for fingerprint in _fingerprints(self._keys, digest)]
         self._db.executemany("DELETE FROM erased_files WHERE fingerprint = ?", rows)
 
     def to_json(self) -> dict[str, Any]:
@@ -57,5 +55,6 @@ class Erasures:
         rows = self._db.execute("SELECT key FROM fingerprint_keys ORDER BY rowid")
         return [self._cipher.open(sealed, "fingerprint key") for (sealed,) in rows]
 
-    def _fingerprints(self, digest: str) -> list[str]:
-        return [hmac.digest(key, digest.encode(), "sha256").hex() for key in self._keys]
+
+def _fingerprints(keys: list[bytes], digest: str) -> list[str]:
+    return [hmac.digest(key, digest.encode(), "sha256").hex() for key in keys]

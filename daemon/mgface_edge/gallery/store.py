@@ -50,9 +50,10 @@ class Reader:
         rows = self._db.execute("SELECT id, record FROM photos WHERE person_id = ? ORDER BY rowid", (person_id,))
         return [self._photo(person_id, *row) for row in rows]
 
-    def owners_by_digest(self) -> dict[str, str]:
+    def enrolled_files(self) -> set[tuple[str, str]]:
+        """Person ids with digests."""
         rows = self._db.execute("SELECT person_id, id, record FROM photos")
-        return {self._photo(*row).digest: row[0] for row in rows}
+        return {(row[0], self._photo(*row).digest) for row in rows}
 
     def templates(self, model_id: str, since: int = 0) -> Iterator[tuple[str, bytes]]:
         """Person ids with vectors, from that model alone."""

@@ -1,0 +1,105 @@
+"""`stick`: enrolment with nobody at the keyboard."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mgface_edge.cli import options as opt
+from mgface_edge.home import find_home
+
+app = typer.Typer(help="Sign USB sticks, so that a door enrols from them by itself.", no_args_is_help=True)
+
+Stick = Annotated[Path | None, typer.Argument(help="Where the stick is mounted. Default: the one that is plugged in.")]
+Key = Annotated[str, typer.Argument(help="What `stick key` prints on the admin's computer.")]
+
+
+@app.command()
+def sign(
+    path: Stick = None,
+    days: Annotated[int, typer.Option(min=1, max=90, help="How long doors will take it.")] = 7,
+    roster: opt.RosterFile = None,
+    no_roster: opt.NoRoster = False,
+    date_order: opt.DateOrder = None,
+) -> None:
+    """On the admin's computer: sign the photos and the roster on a stick.
+
+    Example: mgface-edge stick sign /media/usb
+    """
+    from mgface_edge.enrolment.signing import own_public_key
+    from mgface_edge.enrolment.stick import sign_stick
+
+    home, now = find_home(), datetime.now(UTC)
+    stick = path or opt.choose_stick()
+    manifest, plan = sign_stick(home, stick, now, days, date_order or "unknown", roster, not no_roster)
+    for line in (*plan.notes, *(f"Will be skipped: {skip}" for skip in plan.skipped)):
+        print(line)
+    print(f"Signed {len(manifest.files)} files. Each door takes the stick once, until {manifest.expires[:10]}.")
+    print(f"If a door is not yet paired, run there: mgface-edge stick pair {own_public_key(home)}")
+
+
+@app.command()
+def key() -> None:
+    """On the admin's computer: print the public key that doors are paired with.
+
+    Example: mgface-edge stick key
+    """
+    from mgface_edge.enrolment.signing import own_public_key
+
+    print(own_public_key(find_home()))
+
+
+@app.command()
+def pair(key: Key) -> None:
+    """On the door: take sticks that this admin signs.
+
+    Example: mgface-edge stick pair KEY
+    """
+    from mgface_edge.enrolment import signing
+
+    signing.pair(find_home(), key)
+    print("Paired. This door now enrols from sticks signed with that key.")
+
+
+@app.command()
+def unpair(key: Key) -> None:
+    """On the door: stop taking this admin's sticks.
+
+    Example: mgface-edge stick unpair KEY
+    """
+    from mgface_edge.enrolment import signing
+
+    signing.pair(find_home(), key, paired=False)
+    print("Unpaired.")
+
+
+@app.command()
+def paired() -> None:
+    """On the door: list the paired keys.
+
+    Example: mgface-edge stick paired
+    """
+    from mgface_edge.gallery.store import Store
+
+    with Store(find_home()).reading() as gallery:
+        print("\n".join(gallery.sticks.signers()) or "No key is paired.")
+
+
+@app.command()
+def enroll(path: Stick = None, config: opt.ConfigFile = None, as_json: opt.AsJson = False) -> None:
+    """On the door: enrol from a signed stick, and write the report onto it. The stick's unit runs this.
+
+    Example: mgface-edge stick enroll /media/usb
+    """
+    from mgface_edge.clock import SiteClock
+    from mgface_edge.config import load_config
+    from mgface_edge.enrolment.stick import enrol_stick
+
+    home = find_home()
+    report = enrol_stick(home, path or opt.choose_stick(), load_config(config).enrolment, SiteClock(home).read())
+    # Counts only: under the unit this goes to the journal, which an erasure could not reach.
+    print(json.dumps(report.to_json()) if as_json else report.summary())
+    if report.failed:
+        raise typer.Exit(1)

@@ -1,0 +1,179 @@
+"""Backup and restore. Inside the encryption is a ZIP: the gallery as JSON, and the home's other files."""
+
+import json
+import os
+import shutil
+import sqlite3
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mgface_edge.enrolment.people import scrub
+from mgface_edge.enrolment.vault import is_backup, locking, unlock
+from mgface_edge.errors import UsageError, UserError
+from mgface_edge.files import give_to_folder_owner, private_file, write_private
+from mgface_edge.gallery.database import GALLERY_FILE, KEY_FILE
+from mgface_edge.gallery.records import Dossier
+from mgface_edge.gallery.store import Store, Writer
+from mgface_edge.home import make_home
+from mgface_edge.logbook.entries import log_path, record_admin
+from mgface_edge.person import text_key
+
+MIN_PASSPHRASE_CHARS = 8
+CONFIG_FILE = "config.toml"
+_NOT_AS_FILES = (GALLERY_FILE, KEY_FILE, "clock")  # An old record of the time would make the new board doubt its clock.
+_TRANSIENT = (".lock", ".new", ".tmp", "-journal", "-wal", "-shm")
+
+
+@dataclass
+class Restored:
+    people: int = 0
+    already_here: int = 0
+    still_erased: int = 0
+    newly_erased: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    files_kept: list[str] = field(default_factory=list)
+
+
+def back_up(home: Path, file: Path, passphrase: str, config_file: Path | None = None, actor: str | None = None) -> int:
+    """Safe while the daemon runs. Returns the number of people."""
+    if len(passphrase) < MIN_PASSPHRASE_CHARS:
+        raise UsageError(
+            f"The passphrase has fewer than {MIN_PASSPHRASE_CHARS} characters", "Use a few unrelated words."
+        )
+    if file.resolve().is_relative_to(home.resolve()):
+        raise UsageError("A backup inside the home would be lost with it", "Write it to a stick or another disk.")
+    if not (home / GALLERY_FILE).exists():
+        raise UserError(f"There is no gallery in {home}", "Run this as the daemon's user, or set MGFACE_HOME.")
+    if file.exists() and not is_backup(file):
+        raise UserError(f"{file} exists and is not a backup", "Give another file name.")
+    with (
+        locking(file, passphrase) as stream,
+        zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        with Store(home).reading() as gallery:
+            people = gallery.people()
+            archive.writestr("erasures.json", json.dumps(gallery.erasures.to_json()))
+            archive.writestr("sticks.json", json.dumps(gallery.sticks.to_json()))
+            with archive.open("people.jsonl", "w", force_zip64=True) as lines:
+                for person in people:
+                    lines.write(json.dumps(gallery.dossier(person).to_json()).encode() + b"\n")
+        files = {str(path.relative_to(home)): path for path in _other_files(home)}
+        for name, path in (files | ({CONFIG_FILE: config_file} if config_file else {})).items():
+            _pack(archive, f"home/{name}", path, is_database=path == log_path(home))
+    record_admin(home, "backup_made", actor=actor, people=len(people))
+    return len(people)
+
+
+def restore(home: Path, file: Path, passphrase: str, actor: str | None = None) -> Restored:
+    """Add what the device lacks. Whatever it holds or has erased since the backup stands."""
+    restored = Restored()
+    try:
+        # The unencrypted copy has no name, so a kill leaves nothing behind.
+        with tempfile.TemporaryFile(dir=make_home(home)) as plain:
+            unlock(file, passphrase, plain)
+            with zipfile.ZipFile(plain) as archive:
+                # The rules first: cut short the other way round, the people would be let in without them.
+                _restore_files(home, archive, restored)
+                with Store(home).writing() as gallery:
+                    _restore_gallery(gallery, archive, restored)
+    except OSError as error:
+        raise UserError(
+            f"Cannot restore from {file}: {error.strerror}", f"Check the path, and that {home} has free space."
+        ) from error
+    if restored.newly_erased:
+        record_admin(home, "person_erased", restored.newly_erased, actor)
+    record_admin(home, "backup_restored", actor=actor, people=restored.people)
+    scrub(home)
+    return restored
+
+
+def files_outside(home: Path, config: Mapping[str, Any]) -> list[str]:
+    """Those that a dumped config names and a backup does not hold."""
+    named = [value for section in config.values() if isinstance(section, dict) for value in section.values()]
+    return [str(path) for path in named if isinstance(path, Path) and not path.resolve().is_relative_to(home.resolve())]
+
+
+def _other_files(home: Path) -> Iterator[Path]:
+    for path in sorted(home.rglob("*")):
+        parts = path.relative_to(home).parts
+        skipped = parts[0].startswith(_NOT_AS_FILES) or any(part.startswith(".") for part in parts)
+        if path.is_file() and not skipped and not path.name.endswith(_TRANSIENT):
+            yield path
+
+
+def _pack(archive: zipfile.ZipFile, name: str, path: Path, is_database: bool) -> None:
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            if is_database:  # It may be in the middle of a write. The log holds ids only.
+                with closing(sqlite3.connect(path)) as log, closing(sqlite3.connect(Path(scratch, "log"))) as copy:
+                    log.backup(copy)
+            source = (Path(scratch, "log") if is_database else path).open("rb")
+    except (OSError, sqlite3.Error) as error:
+        raise UserError(
+            f"Cannot read {path} ({error})", "Check its permissions; if it is damaged, move it away."
+        ) from error
+    with source, archive.open(name, "w", force_zip64=True) as packed:
+        shutil.copyfileobj(source, packed)
+
+
+def _restore_files(home: Path, archive: zipfile.ZipFile, restored: Restored) -> None:
+    """A file or folder that is there stays. A folder comes back whole, so two bundles are never mixed."""
+    entries: dict[str, list[zipfile.ZipInfo]] = {}
+    for entry in archive.infolist():
+        top, *rest = Path(entry.filename).parts
+        if top == "home" and rest and ".." not in rest:
+            entries.setdefault(rest[0], []).append(entry)
+    draft = home / ".restoring"
+    for name, parts in entries.items():
+        shutil.rmtree(draft, ignore_errors=True)
+        if os.path.lexists(home / name):
+            if name == CONFIG_FILE and (home / name).read_bytes() != archive.read(parts[0]):
+                write_private(home / f"{name}.from-backup", archive.read(parts[0]))
+                restored.files_kept.append(name)
+            continue
+        for entry in parts:
+            path = draft / Path(entry.filename).relative_to("home")
+            for folder in reversed(path.parents[: len(path.parts) - len(home.parts) - 1]):
+                folder.mkdir(mode=0o700, exist_ok=True)
+                give_to_folder_owner(folder)
+            with archive.open(entry) as packed, private_file(path) as unpacked:
+                shutil.copyfileobj(packed, unpacked)
+        (draft / name).rename(home / name)
+        restored.files.append(name)
+    shutil.rmtree(draft, ignore_errors=True)
+
+
+def _restore_gallery(gallery: Writer, archive: zipfile.ZipFile, restored: Restored) -> None:
+    erased_here, was_erased = gallery.erasures.ids(), gallery.erasures.file_test()
+    people = {person.id: person for person in gallery.people()}
+    erasures = json.loads(archive.read("erasures.json"))
+    gallery.erasures.learn_files(erasures)
+    for person_id in sorted(set(erasures["ids"]) - erased_here):
+        gallery.erase(person_id)
+        if people.pop(person_id, None):
+            restored.newly_erased.append(person_id)
+    gallery.sticks.learn(json.loads(archive.read("sticks.json")))
+
+    # Someone enrolled afresh on this device has another id, but the same staff id or the same photo.
+    staff_ids = {text_key(person.staff_id) for person in people.values() if person.staff_id}
+    digests = {digest for _, digest in gallery.enrolled_files()}
+    with archive.open("people.jsonl") as lines:
+        for line in lines:
+            dossier = Dossier.from_json(json.loads(line))
+            person, own = dossier.person, {portrait.photo.digest for portrait in dossier.portraits}
+            here = people.get(person.id)
+            if person.id in erased_here or (not here and any(map(was_erased, own))):
+                restored.still_erased += 1
+            elif gallery.version(person.id) >= dossier.version or (
+                not here and (own & digests or text_key(person.staff_id or "") in staff_ids)
+            ):
+                restored.already_here += 1
+            else:
+                suspended = person.suspended or bool(here and here.suspended)
+                gallery.put(replace(dossier, person=replace(person, suspended=suspended)))
+                restored.people += 1

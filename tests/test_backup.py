@@ -1,0 +1,144 @@
+"""Backup and restore, and what kills and a full disk leave behind."""
+
+import random
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from mgface_edge.enrolment import people, signing
+from mgface_edge.enrolment.backup import back_up, restore
+from mgface_edge.errors import UserError
+from mgface_edge.gallery.store import Store
+from mgface_edge.logbook.entries import Query, find
+from support.command import COMMAND
+from support.people import GRACE, everyone, names, put
+
+PHRASE = "four unrelated wörds here"
+
+
+def test_a_new_card_becomes_the_same_door(cli, home, portraits, tmp_path):
+    (home / "config.toml").write_text("[enrolment]\npurge_after_days = 7\n")
+    cli("enroll", portraits[GRACE], "--name", GRACE, "--groups", "navy")
+    (tmp_path / "phrase").write_text(f"\ufeff{PHRASE}\r\n")
+    cli("backup", tmp_path / "door.backup", "--passphrase-file", tmp_path / "phrase")
+    assert b"purge_after_days" not in (tmp_path / "door.backup").read_bytes()
+
+    card = tmp_path / "new card"
+    cli("restore", tmp_path / "door.backup", input=PHRASE, env={"MGFACE_HOME": card})
+    assert everyone(card) == everyone(home)
+    assert (card / "config.toml").read_text() == (home / "config.toml").read_text()
+    assert [entry.reason for entry in find(card, Query())] == ["person_enrolled", "backup_restored"]
+    assert cli.json_lines("identify", portraits[GRACE], env={"MGFACE_HOME": card})[0]["match"] == GRACE
+
+
+def test_a_restore_undoes_nothing_that_happened_since(empty_home, tmp_path):
+    leaver, suspended = put(empty_home, "Leaver", "Suspended")
+    signing.pair(empty_home, "ab" * 32)
+    (empty_home / "config.toml").write_text("# old")
+    back_up(empty_home, tmp_path / "b", PHRASE)
+    people.erase(empty_home, leaver.person)
+    people.set_suspended(empty_home, suspended.person, True)
+    signing.pair(empty_home, "ab" * 32, paired=False)
+    put(empty_home, "Newcomer")
+    (empty_home / "config.toml").write_text("# new")
+    before = everyone(empty_home)
+
+    assert restore(empty_home, tmp_path / "b", PHRASE).still_erased == 1
+    assert everyone(empty_home) == before
+    assert [(empty_home / name).read_text() for name in ("config.toml", "config.toml.from-backup")] == [
+        "# new",
+        "# old",
+    ]
+    with Store(empty_home).reading() as gallery:
+        assert gallery.sticks.signers() == []
+
+
+def test_erasures_hold_across_galleries(tmp_path):
+    old, new, third = (tmp_path / name for name in ("old", "new", "third"))
+    first, _, _ = put(old, "Erased later", "Enrolled on both", "Erased on the new card")
+    back_up(old, tmp_path / "monday", PHRASE)
+    people.erase(old, first.person)
+    back_up(old, tmp_path / "friday", PHRASE)
+    _, afresh = put(new, "Enrolled on both", "Erased on the new card")
+    people.erase(new, afresh.person)
+
+    restore(new, tmp_path / "monday", PHRASE)
+    assert names(new) == ["Enrolled on both", "Erased later"]
+    assert restore(new, tmp_path / "friday", PHRASE).newly_erased == [first.person.id]
+    restore(third, tmp_path / "friday", PHRASE)
+    with Store(third).reading() as gallery:
+        assert gallery.erasures.file_test()(first.portraits[0].photo.digest)
+
+
+def test_a_wrong_passphrase_or_a_damaged_file_changes_nothing(empty_home, tmp_path):
+    put(tmp_path / "old", "Member")
+    back_up(tmp_path / "old", file := tmp_path / "b", PHRASE)
+    whole = file.read_bytes()
+    for content, phrase, message in [
+        (whole, "another phrase", "passphrase is wrong"),
+        (whole[:-40], PHRASE, "damaged"),
+        (whole[:25], PHRASE, "damaged"),
+        (b"", PHRASE, "not a backup"),
+        (whole.replace(b"backup 1", b"backup 9"), PHRASE, "newer"),
+    ]:
+        file.write_bytes(content)
+        with pytest.raises(UserError, match=message):
+            restore(empty_home, file, phrase)
+        assert not list(empty_home.iterdir())
+
+
+def test_a_backup_overwrites_only_a_backup_and_needs_a_real_passphrase(cli, empty_home, tmp_path):
+    put(empty_home, "Member")
+    (tmp_path / "thesis").write_text("years of work")
+    assert "not a backup" in cli("backup", tmp_path / "thesis", input=PHRASE, expect=1).stderr
+    assert "fewer than" in cli("backup", tmp_path / "b", input="short", expect=2).stderr
+    assert "Cannot write" in cli("backup", tmp_path / "no/such/b", input=PHRASE, expect=1).stderr
+
+
+@pytest.mark.parametrize("command", ["enroll", "restore", "backup"])
+def test_with_no_room_to_write_the_gallery_stays_whole(cli, home, portraits, tmp_path, command):
+    put(tmp_path / "old", *(f"Person {number}" for number in range(40)))
+    back_up(tmp_path / "old", tmp_path / "b", PHRASE)
+    cli("enroll", portraits[GRACE], "--name", GRACE)
+    before, backup, limit = everyone(home), (tmp_path / "b").read_bytes(), (home / "gallery.db").stat().st_size
+    result = subprocess.run(
+        [COMMAND, command, portraits["Eileen Collins"] if command == "enroll" else tmp_path / "b"],
+        env=cli.env,
+        input=PHRASE,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+    )
+    assert result.returncode == 1 and "space" in result.stderr and "Traceback" not in result.stderr, result.stderr
+    assert everyone(home) == before and (tmp_path / "b").read_bytes() == backup
+
+
+BUSY_ADMIN = """
+import itertools, sys
+from pathlib import Path
+from mgface_edge.enrolment import people
+from support.people import put, synthetic
+for number in itertools.count():
+    stayer, leaver = put(Path(sys.argv[1]), *(synthetic(f"{who} {number}", 3) for who in ("Stayer", "Leaver")))
+    print("+", stayer.person.id, flush=True)
+    people.erase(Path(sys.argv[1]), leaver.person)
+    print("-", leaver.person.id, flush=True)
+"""
+
+
+def test_after_a_kill_every_confirmed_change_is_there(empty_home):
+    rng, confirmed = random.Random(5), []
+    for _ in range(10):
+        command = [sys.executable, "-c", BUSY_ADMIN, empty_home]
+        with subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.PIPE, text=True) as admin:
+            confirmed.append(admin.stdout.readline())
+            time.sleep(rng.uniform(0, 0.08))
+            admin.kill()
+            confirmed += [line for line in admin.stdout if line.endswith("\n")]
+        held = everyone(empty_home)
+        assert all((person_id in held) == (sign == "+") for sign, person_id in map(str.split, confirmed))
+        assert {len(dossier.portraits) for dossier in held.values()} == {3}

@@ -1,0 +1,188 @@
+"""`enroll` and `identify`, through the command and the real models."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from mgface_edge.enrolment.enrol import enrol
+from mgface_edge.enrolment.plan import plan_folder, read_listed
+from mgface_edge.enrolment.settings import EnrolmentSettings
+from mgface_edge.errors import UserError
+from mgface_edge.gallery.store import Store
+from support.people import EILEEN, GRACE, codes, everyone, home_bytes, mirrored, names, save, stored_pieces
+
+
+@pytest.fixture
+def staff(portraits, tmp_path):
+    for name, portrait in portraits.items():
+        save(portrait, tmp_path / "staff" / f"{name.replace(' ', '_')}.jpg")
+    return tmp_path / "staff"
+
+
+def take(home, path, **options):
+    return enrol(home, plan_folder(path), EnrolmentSettings(), **options).to_json()
+
+
+def test_enrol_then_identify_a_member_a_stranger_and_a_non_photo(cli, home, staff, portraits, tmp_path):
+    assert cli.json_lines("identify", portraits[GRACE])[0]["reason"] == "nobody_enrolled"
+    report = cli.json("enroll", staff / "Grace_Hopper.jpg")
+    assert (report["enrolled"], report["skipped"]) == (1, [])
+    (staff / "z.jpg").touch()
+    again = save(mirrored(portraits[GRACE]), staff / "deep/er/again.png")
+
+    stranger, _, member, broken = cli.json_lines("identify", staff)
+    assert member.items() >= {"file": str(again), "masked": False, "route": "global", "match": GRACE}.items()
+    assert (stranger["match"], stranger["reason"], stranger["masked"]) == (None, "unknown", False)
+    assert [(one["name"], one["score"]) for one in stranger["candidates"]] == [(GRACE, stranger["score"])]
+    assert (broken["match"], broken["reason"], broken["candidates"]) == (None, "unreadable", [])
+
+
+def test_a_dry_run_and_a_second_run_change_nothing(cli, home, staff):
+    assert "2 added" in cli("enroll", staff, "--dry-run").stdout
+    assert home_bytes(home) == b""
+    cli("enroll", staff)
+    before = home_bytes(home)
+    assert cli.json("enroll", staff).items() >= {"enrolled": 0, "unchanged": 2, "skipped": []}.items()
+    assert home_bytes(home) == before
+
+
+def test_a_changed_row_and_a_new_photo_update_that_person(home, staff, portraits):
+    take(home, staff)
+    ids = {dossier.person.name: key for key, dossier in everyone(home).items()}
+    (staff / "roster.csv").write_text(f"id,name,groups\n1,{GRACE},navy\n2,{EILEEN},\n")
+    assert take(home, staff)["updated"] == 2
+    with Store(home).writing() as gallery:
+        gallery.update(ids[GRACE], suspended=True)
+
+    (staff / "roster.csv").write_text(f"id,name,photo,groups\n1,=1+1 A/B #,new.jpg,ward\n2,{EILEEN},,\n")
+    save(mirrored(portraits[GRACE]), staff / "new.jpg")
+    assert take(home, staff).items() >= {"added": 0, "updated": 1, "unchanged": 1}.items()
+    grace = everyone(home)[ids[GRACE]]
+    assert (grace.person.name, grace.person.groups, len(grace.portraits)) == ("=1+1 A/B #", {"ward"}, 2)
+    assert grace.person.suspended
+
+
+@pytest.mark.parametrize(
+    "roster", ["", "name,groups\nMaria Garcia,pharmacy\n", "id,name,groups\n1,Maria Garcia,pharmacy\n"]
+)
+def test_a_second_maria_garcia_inherits_nothing(home, portraits, tmp_path, roster):
+    save(portraits[GRACE], tmp_path / "first/Maria Garcia.jpg")
+    (tmp_path / "first/roster.csv").write_text("id,name,groups\n1,Maria Garcia,theatre\n")
+    take(home, tmp_path / "first")
+    before = everyone(home)
+    save(portraits[EILEEN], tmp_path / "second/Maria Garcia.jpg")
+    if roster:
+        (tmp_path / "second/roster.csv").write_text(roster)
+    assert codes(take(home, tmp_path / "second")) == {"Maria Garcia.jpg": "mismatch"}
+    assert everyone(home) == before
+
+
+def test_namesakes_with_ids_are_two_people(cli, home, staff):
+    (staff / "roster.csv").write_text("id,name,photo\n1,Maria Garcia,Grace_Hopper\n2,Maria Garcia,Eileen_Collins\n")
+    assert cli.json("enroll", staff)["enrolled"] == 2
+    assert "fits 2 people" in cli("people", "erase", "Maria Garcia", "--yes", expect=1).stderr
+    cli("people", "erase", "2", "--yes")
+    assert [person["staff_id"] for person in cli.json("people", "list")] == ["1"]
+
+
+def test_the_wrong_person_in_a_folder_is_flagged_and_a_tie_is_not_guessed(home, portraits, tmp_path):
+    folder = tmp_path / "people" / GRACE
+    save(portraits[EILEEN], folder / "1.jpg")
+    save(portraits[GRACE], folder / "2.jpg")
+    assert codes(take(home, folder.parent)) == {"1.jpg": "mismatch", "2.jpg": "mismatch"}
+    save(mirrored(portraits[GRACE]), folder / "3.jpg")
+    for _ in range(2):
+        assert codes(take(home, folder.parent)) == {"1.jpg": "mismatch"}
+    assert [len(dossier.portraits) for dossier in everyone(home).values()] == [2]
+
+
+def test_a_face_enrolled_under_another_name_needs_confirming(cli, home, staff, portraits):
+    save(mirrored(portraits[GRACE]), staff / "Twin.jpg")
+    (skip,) = cli.json("enroll", staff)["skipped"]
+    assert skip["code"] == "duplicate" and GRACE in skip["reason"]
+    assert "fits 0" in cli("enroll", staff, "--confirm", "Nobody", expect=2).stderr
+    cli("enroll", staff, "--confirm", "twin")
+    assert names(home) == [EILEEN, GRACE, "Twin"]
+
+
+def test_an_erased_person_is_gone_refused_and_not_brought_back_by_the_old_stick(cli, home, staff, portraits):
+    cli("enroll", staff)
+    grace = cli.json("people", "show", GRACE)["id"]
+    pieces = stored_pieces(home, grace)
+    cli("people", "erase", GRACE, "--yes")
+
+    on_disk = home_bytes(home)
+    assert pieces and not [piece for piece in [*pieces, b"Grace", b"Hopper"] if piece in on_disk]
+    assert cli.json_lines("identify", portraits[GRACE])[0]["match"] is None
+    (staff / "Grace_Hopper.jpg").rename(staff / "Renamed.jpg")
+    assert codes(take(home, staff)) == {"Renamed.jpg": "erased"}
+    assert take(home, staff, confirmed=["Renamed"])["added"] == 1
+    assert cli.json_lines("identify", portraits[GRACE])[0]["match"] == "Renamed"
+
+
+def test_a_site_can_require_consent(cli, home, staff):
+    (home / "config.toml").write_text("[enrolment]\nrequire_consent = true\n")
+    (staff / "roster.csv").write_text(f"name,consent date,consent reference\n{GRACE},2026-03-01,form 7\n{EILEEN},,\n")
+    assert codes(cli.json("enroll", staff)) == {"Eileen_Collins.jpg": "no_consent"}
+    (grace,) = cli.json("people", "list")
+    assert (grace["consent_date"], grace["consent_reference"]) == ("2026-03-01", "form 7")
+
+
+def test_templates_of_another_model_are_made_again_from_the_crops(cli, home, staff, portraits):
+    take(home, staff)
+    with closing(sqlite3.connect(home / "gallery.db")) as db, db:
+        db.execute("UPDATE templates SET model_id = 'an older model', vector = x'00'")
+    assert [line["match"] for line in cli.json_lines("identify", *portraits.values())] == list(portraits)
+
+
+def test_a_stick_pulled_out_halfway_leaves_nobody_half_enrolled(home, portraits, tmp_path):
+    stick = tmp_path / "stick"
+    for name, portrait in portraits.items():
+        for quality in (70, 80, 90):
+            save(portrait, stick / name / f"{quality}.jpg", quality=quality)
+    shutil.copytree(stick, tmp_path / "again")
+
+    def read(file):
+        if file == stick / GRACE / "90.jpg":
+            (stick / GRACE).rename(tmp_path / "gone")
+        return read_listed(file)
+
+    with pytest.raises(UserError, match="pulled out"):
+        enrol(home, replace(plan_folder(stick), read=read), EnrolmentSettings())
+    assert GRACE not in names(home)
+    take(home, tmp_path / "again")
+    assert [len(dossier.portraits) for dossier in everyone(home).values()] == [3, 3]
+
+
+def test_two_enrolments_at_once_add_each_person_once(cli, home, staff):
+    assert [running.wait() for running in (cli.start("enroll", staff), cli.start("enroll", staff))] == [0, 0]
+    assert names(home) == [EILEEN, GRACE]
+
+
+def test_missing_things_each_get_a_message(cli, staff, tmp_path):
+    assert "mgface-edge convert" in cli("enroll", staff, expect=1).stderr
+    assert "No such file" in cli("enroll", tmp_path / "nowhere", expect=1).stderr
+    (tmp_path / "bare").mkdir()
+    assert "no photos" in cli("identify", tmp_path / "bare", expect=1).stderr
+
+
+def test_photos_in_real_masks_are_not_enrolled_but_identify_as_masked(cli, home, shared, tmp_path):
+    masked = sorted((shared / "data/real_masks/masked").iterdir())[::40]
+    (tmp_path / "in").mkdir()
+    for number, photo in enumerate(masked):
+        shutil.copy(photo, tmp_path / f"in/Person {number}{photo.suffix}")
+    assert "masked" in codes(cli.json("enroll", tmp_path / "in", expect=1)).values()
+    assert names(home) == []
+    assert {line["route"] for line in cli.json_lines("identify", *masked) if line["masked"]} == {"patch"}
+
+
+def test_honest_photos_with_bystanders_are_seldom_skipped(home, shared, tmp_path):
+    (tmp_path / "in").mkdir()
+    for folder in sorted((shared / "data/lfw_train").iterdir())[:200]:
+        (tmp_path / "in" / folder.name).symlink_to(folder)
+    report = take(home, tmp_path / "in")
+    assert report["enrolled"] >= 196
+    assert len(report["skipped"]) <= 0.02 * len(list((tmp_path / "in").glob("*/*.jpg")))
