@@ -12,6 +12,7 @@ from hypothesis import settings
 
 from support.broker import MOSQUITTO, Mosquitto
 from support.command import SITE_VARIABLES, Cli
+from support.pins import Pins
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -131,3 +132,16 @@ def broker(needs_mosquitto, tmp_path):
 def listener(broker):
     """Subscribed to everything on `broker`."""
     return broker.listen()
+
+
+@pytest.fixture
+def pins(tmp_path, monkeypatch, cli):
+    """Fake GPIO for this process and for `cli`: `.ground(pin)`, `.release(pin)`, `.level(pin)`, `.writes(pin)`."""
+    fake = Pins(tmp_path / "pins")
+    cli.env |= fake.env
+    for name, value in fake.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("LG_WD", str(tmp_path))
+    monkeypatch.syspath_prepend(fake.folder)
+    monkeypatch.setattr("gpiozero.Device.pin_factory", None)
+    return fake

@@ -92,7 +92,7 @@ class Stage:
             link = Link(MqttSettings(broker=broker), "mgface-demo-subscriber")
             link.subscribe(DOOR.topic("decision"), on_decision)
             link.subscribe(DOOR.topic("unlock"), on_unlock)
-            link.subscribe(DOOR.topic("status"), lambda status: status.payload == b"offline" and gone.set())
+            link.subscribe(DOOR.topic("status"), lambda status: gone.set() if status.payload == b"offline" else None)
             with link:
                 link.wait_connected(None)
                 daemon = self._start("run", "--source", camera.source, "--broker", broker)

@@ -151,6 +151,12 @@ class DoorwaySettings(Section):
         description="How long after a pulse or the exit button the door may open without `forced_open`.",
     )
 
+    @model_validator(mode="after")
+    def _check_button(self) -> Self:
+        if self.exit_button_pin is not None and self.contact_pin is None:
+            raise ValueError("exit_button_pin only tells an exit from a forced door, so it needs a contact_pin")
+        return self
+
 
 class HomeAssistantSettings(Section):
     discovery: bool = Field(True, description="Tell Home Assistant about this door.")
