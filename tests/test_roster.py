@@ -51,9 +51,9 @@ def plan(folder, roster, *photos):
     "text",
     [
         'id,name,groups,valid until\n007,José O\'Brien,"nurses,night",2030-06-25\n',
-        "\ufeffID;Full Name;Groups;Valid_Until\r\n007;José O'Brien;nurses, night;25.06.2030\r\n;;;\r\n",
+        "\ufeffID;Full Name;Groups;Valid_Until\r\n007;José O'Brien;nurses, night;25.06.2030\r\n;;;",
         "sep=;\nid;name;groups;valid until\n007;José O'Brien;nurses|night;6/25/2030",
-        "Staff, all sites\n\nEmployee ID\tName\tGroup\tEnd date\n007\t José\u00a0O'Brien \tnight;nurses\t25 June 2030\n",
+        "All, 2030\n\nStaff ID\tName\tGroup\tEnd date\n007\t José\u00a0O'Brien \tnight;nurses\t25 June 2030\n",
         "Surname,First name,Staff no.,Groups,Expires\rO'Brien,Jose\u0301,007,nurses;night,2030-06-25 00:00:00\r",
         'id, name, groups, until (inclusive)\n007, José O\'Brien, "nurses\nnight", "Jun 25, 2030"\n',
     ],
@@ -82,7 +82,7 @@ def test_a_workbook_gives_what_its_cells_show():
     [
         (",Ann,01/02/2030", 3, "could be 01 February 2030 or 02 January 2030"),
         (",Ann,June 2030", 3, "not a whole date"),
-        (",Ann,47658", 3, "not a whole date"),
+        (",Ann,47658", 3, "a number, not a date"),
         (",Ann,2030-02-30", 3, "not a whole date"),
         (",Ann,2030-13-01", 3, "not a whole date"),
         (",Ann,\n,ann,", 4, "Rows 3, 4 have the same name"),
@@ -103,6 +103,12 @@ def test_the_date_order_can_be_given():
     assert parse_date("01/02/2030", "", "day-first") == date(2030, 2, 1)
     assert parse_date("01/02/2030", "", "month-first") == date(2030, 1, 2)
     assert parse_date("2030-01-02", "", "day-first") == date(2030, 1, 2)
+    with pytest.raises(UserError, match="not day-first"):
+        parse_date("6/25/2030", "", "day-first")
+
+
+def test_an_id_exported_as_a_float_is_the_same_id():
+    assert read("id,name\n1001.0,Ann").rows[0].details["staff_id"] == "1001"
 
 
 @pytest.mark.parametrize(

@@ -38,10 +38,12 @@ def parse_date(text: str, what: str, order: str = "unknown") -> date | None:
     text = tidy(clean_text(text, what)).lstrip("'")
     if text.lower() in _NO_DATE:
         return None
-    readings = {False: _read(text, day_first=False), True: _read(text, day_first=True)}
-    if re.match(r"\d{4}", text):  # Nobody writes year, day, month.
-        readings[True] = readings[False]
-    month_first, day_first = readings[False], readings[True]
+    if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+        raise UserError(f'The {what} "{text}" is a number, not a date', "Format its column as dates, and save again.")
+    month_first = _read(text, day_first=False)
+    day_first = (
+        month_first if re.match(r"\d{4}", text) else _read(text, day_first=True)
+    )  # Nobody writes year-day-month.
     if month_first is None or day_first is None:
         raise UserError(f'The {what} "{text}" is not a whole date', _ISO_REMEDY)
     if order == "unknown" and month_first != day_first:
@@ -49,7 +51,11 @@ def parse_date(text: str, what: str, order: str = "unknown") -> date | None:
             f'The {what} "{text}" could be {day_first:%d %B %Y} or {month_first:%d %B %Y}',
             f"{_ISO_REMEDY} For a whole roster, give --date-order day-first or month-first.",
         )
-    return month_first if order == "month-first" else day_first
+    day = month_first if order == "month-first" else day_first
+    first = re.match(r"(\d\d?)[./-]\d", text)
+    if first and order != "unknown" and int(first[1]) != (day.month if order == "month-first" else day.day):
+        raise UserError(f'The {what} "{text}" is not {order}', _ISO_REMEDY)
+    return day
 
 
 def _read(text: str, day_first: bool) -> date | None:

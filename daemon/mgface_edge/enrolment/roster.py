@@ -65,6 +65,8 @@ def read_roster(file: Path, data: bytes, date_order: str = "unknown") -> Roster:
             first, last = texts.pop("first_name", ""), texts.pop("last_name", "")
             if not tidy(texts.get("name", "")) or (last and not first):
                 texts["name"] = f"{first or texts.get('name', '')} {last}"
+            if whole := re.fullmatch(r"\s*(\d+)[.,]0\s*", texts.get("staff_id", "")):  # As pandas exports numbers.
+                texts["staff_id"] = whole[1]
             if tuple(cells) not in seen or not tidy(texts.get("staff_id", "")):  # A row pasted twice counts once.
                 seen.add(tuple(cells))
                 filled[number] = texts
