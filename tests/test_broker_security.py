@@ -9,7 +9,7 @@ import trustme
 
 from mgface_edge.errors import UsageError
 from support.broker import Mosquitto
-from support.kiosk import grant, open_door
+from support.kiosk import grant, open_door, trust
 from support.waiting import wait_for
 
 CONFIGS = Path(__file__).parent.parent / "configs"
@@ -55,7 +55,7 @@ def join(secure, tmp_path):
 def test_the_door_the_lock_and_home_assistant_all_work_under_the_example(secure, login, join, cli, pins):
     home_assistant = join("homeassistant")
     env = {f"MGFACE_MQTT__{key.upper()}": value for key, value in login("lock-front").items()}
-    env |= {"MGFACE_LOCK__PUBLIC_KEY": cli("lock-key").stdout.strip()}
+    env |= trust(cli)
     lock = cli.start("lock", "--config", CONFIGS / "lock.toml", "--broker", secure.url, env=env)
     with open_door(secure.url, mqtt=login("kiosk-front")) as door:
         home_assistant.wait_latest("front/status", "online")

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import stat
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from mgface_edge.door.link import Message
 from mgface_edge.door.receiver import RefusedUnlock, Verifier
 from mgface_edge.door.unlock import Unlock
-from support.kiosk import grant, open_door, refusal
+from support.kiosk import grant, open_door, refusal, trust
 from support.simulation import FAULTS, simulate
 from support.waiting import wait_for
 
@@ -23,7 +24,7 @@ KEY = Ed25519PrivateKey.generate()
 
 @pytest.fixture
 def start_lock(cli, pins, broker, listener):
-    env = {"MGFACE_LOCK__PIN": PIN, "MGFACE_LOCK__PUBLIC_KEY": cli("lock-key").stdout.strip()}
+    env = {"MGFACE_LOCK__PIN": PIN} | trust(cli)
 
     def start():
         lock = cli.start("lock", "--broker", broker.url, env=env)
@@ -99,9 +100,11 @@ def test_a_local_relay_needs_no_broker_and_is_off_after_its_timer_is_killed(pins
 
 
 def test_the_lock_says_what_it_lacks(cli, broker):
-    assert "lock-key" in cli("lock", "--broker", broker.url, expect=2).stderr
-    env = {"MGFACE_LOCK__PIN": PIN, "MGFACE_LOCK__PUBLIC_KEY": "0" * 64, "GPIOZERO_PIN_FACTORY": "none-here"}
+    assert "configs/lock.toml" in cli("lock", "--broker", broker.url, expect=2).stderr
+    env = {"MGFACE_LOCK__PIN": PIN, "GPIOZERO_PIN_FACTORY": "none-here"} | trust(cli)
     assert "gpio group" in cli("lock", "--broker", broker.url, env=env, expect=1).stderr
+    Path(env["MGFACE_LOCK__PUBLIC_KEY_FILE"]).write_text("paste it here")
+    assert "lock-key" in cli("lock", "--broker", broker.url, env=env, expect=2).stderr
 
 
 def test_the_key_is_made_once_for_its_owner_only(cli, empty_home):

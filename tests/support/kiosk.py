@@ -19,6 +19,7 @@ from mgface_edge.config import Config, load_config
 from mgface_edge.door.door import Door
 from mgface_edge.home import find_home
 from mgface_edge.reasons import Reason
+from support.command import Cli
 from support.waiting import PATIENCE_SECONDS
 
 CLOCK_STEPS_SECONDS = (-57 * 365 * 86_400, -86_400, -3600, -20, -2, 2, 20, 3600, 72 * 365 * 86_400)
@@ -59,6 +60,12 @@ def open_door(url, *, connected=True, on_mode=lambda mode: None, observe_only=Fa
     with Door(config, config.log, find_home(), on_mode, observe_only) as door:
         assert not connected or door.wait_connected(PATIENCE_SECONDS)
         yield door
+
+
+def trust(kiosk: Cli) -> dict[str, str]:
+    """The environment of a lock that knows this kiosk's key."""
+    (file := kiosk.home.parent / "kiosk.pub").write_text(kiosk("lock-key").stdout)
+    return {"MGFACE_LOCK__PUBLIC_KEY_FILE": str(file)}
 
 
 def _main():

@@ -19,6 +19,7 @@ from pathlib import Path
 from mgface_edge.logbook.entries import Query, find
 from support.broker import Mosquitto
 from support.command import Cli
+from support.kiosk import trust
 from support.pins import Pins
 from support.stall import StallingLink
 from support.waiting import wait_for
@@ -78,7 +79,7 @@ class Site:
         kiosk = Cli(folder / "kiosk")
         self._env = kiosk.env | self._pins.env | {"MGFACE_DOOR__UNLOCK_LIFETIME_SECONDS": str(LIFETIME_SECONDS)}
         self._env |= {"MGFACE_DOOR__PULSE_SECONDS": "0.2", "MGFACE_LOCK__PIN": str(PIN)}
-        self._env["MGFACE_LOCK__PUBLIC_KEY"] = kiosk("lock-key").stdout.strip()
+        self._env |= trust(kiosk)
         self._seeds, self._processes = random.Random(seed), {}
         stack.callback(lambda: [self._kill(side) for side in self._processes])
         self._start("lock")

@@ -75,7 +75,10 @@ def lock(
 
 @app.command("lock-key")
 def lock_key() -> None:
-    """Print this kiosk's public key, for lock.public_key in the config of `mgface-edge lock`."""
+    """Print this kiosk's public key, which `mgface-edge lock` checks unlocks against.
+
+    Example: mgface-edge lock-key > kiosk.pub
+    """
     from mgface_edge.door.unlock import load_signing_key, public_key_text
 
     print(public_key_text(load_signing_key(find_home())))

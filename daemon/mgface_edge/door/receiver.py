@@ -15,7 +15,7 @@ from mgface_edge.door.link import Link, Message
 from mgface_edge.door.relay import Relay
 from mgface_edge.door.settings import DoorSections
 from mgface_edge.door.throttle import Throttle
-from mgface_edge.door.unlock import Unlock
+from mgface_edge.door.unlock import Unlock, read_public_key
 from mgface_edge.errors import UsageError
 from mgface_edge.logbook.entries import Entry
 from mgface_edge.logbook.recorder import Recorder
@@ -31,7 +31,7 @@ MEMORY_SECONDS = 60.0
 REMEDIES = {
     "retained": "Only the kiosk should be able to publish unlocks: check the broker's ACL.",
     "malformed": "Only the kiosk should be able to publish unlocks: check the broker's ACL.",
-    "bad_signature": "If the kiosk sent it, set lock.public_key to what `mgface-edge lock-key` prints there.",
+    "bad_signature": "If the kiosk sent it, put what `mgface-edge lock-key` prints there in lock.public_key_file.",
     "other_door": "Give the kiosk and the lock the same door.name.",
     "repeated": "It has opened the door already.",
     "unknown_challenge": "If this goes on, check that the broker's ACL lets the kiosk read lock/challenge.",
@@ -85,13 +85,12 @@ def _recent(times: dict[str, float], now: float) -> dict[str, float]:
 
 def run_lock(config: DoorSections, log_settings: LogSettings, home: Path, stop: threading.Event) -> None:
     door, lock = config.door, config.lock
-    if lock.preset != "signed" or lock.pin is None or lock.public_key is None:
+    if lock.preset != "signed" or lock.pin is None or lock.public_key_file is None:
         raise UsageError(
             "The lock needs its relay's pin and the kiosk's key",
-            "Set lock.pin, and lock.public_key to what `mgface-edge lock-key` prints on the kiosk; leave out "
-            "lock.preset. configs/lock.toml is an example.",
+            "Set lock.pin and lock.public_key_file, and leave out lock.preset. configs/lock.toml is an example.",
         )
-    verifier = Verifier(door.name, Ed25519PublicKey.from_public_bytes(bytes.fromhex(lock.public_key)))
+    verifier = Verifier(door.name, read_public_key(lock.public_key_file))
     link = Link(config.mqtt, f"mgface-lock/{door.name}", door.topic("lock/status"))
     relay, contact, recorder = (
         Relay(lock.pin, lock.active_low, home),

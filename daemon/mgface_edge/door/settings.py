@@ -103,10 +103,8 @@ class LockSettings(Section):
     relocks_itself: bool = Field(False, description="Confirms that you set the lock's own auto-off or auto-lock timer.")
     pin: int | None = Field(None, ge=0, le=27, description="For `gpio` and `mgface-edge lock`: the relay's BCM pin.")
     active_low: bool = Field(False, description="The relay board switches on when its pin is low.")
-    public_key: str | None = Field(
-        None,
-        pattern=r"^[0-9a-f]{64}$",
-        description="For `mgface-edge lock`: the kiosk's key, as `mgface-edge lock-key` prints it there.",
+    public_key_file: Path | None = Field(
+        None, description="For `mgface-edge lock`: a file with what `mgface-edge lock-key` prints on the kiosk."
     )
 
     @property
@@ -120,12 +118,15 @@ class LockSettings(Section):
     def _check_preset(self) -> Self:
         needs = {"signed": (), "gpio": ("pin",), "custom": ("topic", "payload"), "esp-rfid": ("topic", "ip_address")}
         needed = needs.get(self.preset, ("topic",))
-        allowed = (*needed, "pin") if self.public_key else needed
+        allowed = (*needed, "pin") if self.public_key_file else needed
         for key in ("topic", "payload", "ip_address", "pin"):
             if key in needed and getattr(self, key) is None:
                 raise ValueError(f"the {self.preset} preset needs lock.{key}")
             if key not in allowed and getattr(self, key) is not None:
-                raise ValueError(f"the {self.preset} preset does not use lock.{key}: remove it, or set lock.preset")
+                or_key = " (or, for `mgface-edge lock`, lock.public_key_file)" * (key == "pin")
+                raise ValueError(
+                    f"the {self.preset} preset does not use lock.{key}: remove it, or set lock.preset{or_key}"
+                )
         if self.unlatch and self.preset not in ("nuki", "esphome"):
             raise ValueError("only the nuki and esphome presets can unlatch")
         if not (self.takes_pulse_length or self.relocks_itself):

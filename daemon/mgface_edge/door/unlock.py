@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from pydantic import BaseModel, ConfigDict, Field
 
 from mgface_edge.door.settings import MAX_PULSE_SECONDS
-from mgface_edge.errors import UserError
+from mgface_edge.errors import UsageError, UserError
 from mgface_edge.files import write_private
 from mgface_edge.home import make_home
 
@@ -71,9 +71,20 @@ def load_signing_key(home: Path) -> Ed25519PrivateKey:
     except ValueError as error:
         raise UserError(
             f"The unlock key {path} is damaged",
-            "Delete it, run `mgface-edge lock-key`, and put the new key in the lock's config.",
+            "Delete it, run `mgface-edge lock-key`, and put the new key in the lock's lock.public_key_file.",
         ) from error
 
 
 def public_key_text(key: Ed25519PrivateKey) -> str:
     return key.public_key().public_bytes_raw().hex()
+
+
+def read_public_key(path: Path) -> Ed25519PublicKey:
+    remedy = "Put in it what `mgface-edge lock-key` prints on the kiosk."
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return Ed25519PublicKey.from_public_bytes(bytes.fromhex(file.read(256)))
+    except OSError as error:
+        raise UsageError(f"lock.public_key_file {path} can't be read ({error.strerror})", remedy) from None
+    except ValueError:
+        raise UsageError(f"lock.public_key_file {path} holds no key", remedy) from None

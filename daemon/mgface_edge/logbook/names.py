@@ -6,7 +6,7 @@ from pathlib import Path
 from mgface_edge.errors import UserError
 from mgface_edge.gallery.database import GALLERY_FILE
 from mgface_edge.gallery.store import Store
-from mgface_edge.logbook.entries import Query, find
+from mgface_edge.person import is_person_id, text_key
 
 
 class Names:
@@ -24,16 +24,16 @@ class Names:
             self._read(person_id)
         return self._names[person_id]
 
-    def find(self, name_or_id: str) -> tuple[str, ...]:
-        """An id; else everyone with that name; else everyone whose name holds it."""
-        wanted = name_or_id.strip().casefold()
-        if name_or_id.isprintable() and (name_or_id in self._names or list(find(self._home, _last_of(name_or_id)))):
-            return (name_or_id,)
-        names = {person_id: name.casefold() for person_id, name in self._names.items() if name and wanted}
+    def find(self, text: str) -> tuple[str, ...]:
+        """An id, even an erased person's; else everyone with that name; else everyone whose name holds it."""
+        if is_person_id(text):
+            return (text,)
+        wanted = text_key(text.replace("_", " "))
+        names = {person_id: text_key(name) for person_id, name in self._names.items() if name and wanted}
         exact = tuple(person_id for person_id, name in names.items() if name == wanted)
         if found := exact or tuple(person_id for person_id, name in names.items() if wanted in name):
             return found
-        raise UserError(f"Nobody is called {name_or_id!r:.80}", "See `mgface-edge people list` for names and ids.")
+        raise UserError(f"Nobody is enrolled as {text!r:.80}", "`mgface-edge people list` shows who is.")
 
     def _read(self, person_id: str | None = None) -> None:
         if not (self._readable and (self._home / GALLERY_FILE).exists()):
@@ -45,7 +45,3 @@ class Names:
         except UserError as error:
             self._readable = False
             logging.getLogger(__name__).warning("Names can't be shown. %s", error)
-
-
-def _last_of(person_id: str) -> Query:
-    return Query(person_ids=(person_id,), limit=1)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from mgface_edge.logbook.entries import Entry, Query, find
+from mgface_edge.person import printable
 
 FOLLOW_SECONDS = 0.25
 COLUMNS = ("time", "door", "kind", "reason", "person_id", "name", "actor", "details")
@@ -79,4 +80,4 @@ def _line(row: Row) -> str:
     notes += [f"{key}={value}" for key, value in details.items() if value is not None]
     who = row["name"] or row["person_id"] or "-"
     line = f"{row['time'][:19].replace('T', ' ')}  {row['door'] or '-':<8}  {what:<28}  {who:<24}  {' '.join(notes)}"
-    return "".join(character if character.isprintable() else " " for character in line).rstrip()
+    return printable(line).rstrip()

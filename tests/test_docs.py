@@ -1,0 +1,62 @@
+"""The docs keep up with the product."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from mgface_edge.cli.main import app
+from mgface_edge.config import load_config
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def walk(command, name="mgface-edge"):
+    yield name, command
+    for word, below in getattr(command, "commands", {}).items():
+        yield from walk(below, f"{name} {word}")
+
+
+COMMANDS = {name: command for name, command in walk(typer.main.get_command(app)) if not command.hidden}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```(?:{language})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_help_and_is_in_the_docs(name):
+    assert COMMANDS[name].help
+    assert [option.name for option in COMMANDS[name].params if not getattr(option, "help", None)] == []
+    assert any(re.search(rf"{name}(?![\w-])", page.read_text()) for page in PAGES)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_is_listed_and_its_links_commands_and_configs_are_real(page, tmp_path):
+    assert page.name == "README.md" or f"(docs/{page.name})" in (ROOT / "README.md").read_text()
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    for line in re.findall(r"\bmgface-edge [a-z][^|>\n]*", "".join(blocks(page, "sh|bash|console"))):
+        words = shlex.split(line.rstrip("\\"), comments=True)
+        name = max((name for name in COMMANDS if name.split() == words[: len(name.split())]), key=len)
+        known = {flag for option in COMMANDS[name].params for flag in (*option.opts, *option.secondary_opts)}
+        assert name != "mgface-edge", line
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= {*known, "--help"}, line
+    for block in blocks(page, "toml"):
+        (tmp_path / "example.toml").write_text(block)
+        load_config(tmp_path / "example.toml")
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "configs").glob("*.toml")), ids=lambda path: path.name)
+def test_an_example_config_loads_and_keeps_liveness_on(example):
+    assert load_config(example).liveness.enabled
+
+
+def test_the_config_reference_is_current():
+    made = subprocess.run([sys.executable, ROOT / "docs/config_reference.py"], capture_output=True, text=True)
+    assert made.stdout == (ROOT / "docs/config-reference.md").read_text(), f"run `make docs`\n{made.stderr}"
