@@ -1,0 +1,151 @@
+"""Writes a Network as a TFLite model, in float or in int8. Inputs and outputs are float either way."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.schema_py_generated import Padding
+
+from mgface_convert.flatbuffer import Flatbuffer
+from mgface_convert.network import Layer, Network, Shape
+from mgface_edge.domain import Floats
+
+Ranges = Mapping[str, Floats]
+"""For each tensor, its lowest and highest value in each channel: (2, channels)."""
+Grid = tuple[float, int]
+"""An int8 tensor's scale and zero point."""
+
+SIGMOID_GRID = (1 / 256, -128)
+KEEP_THEIR_GRID = {"flatten", "max_pool"}
+
+
+def lower(network: Network, ranges: Ranges | None = None) -> bytes:
+    """With `ranges`, the model is int8."""
+    return _Lowering(network, ranges).write()
+
+
+def _grid(values: Floats) -> Grid:
+    low, high = min(float(values.min()), 0), max(float(values.max()), 0)
+    scale = max(high - low, 1e-6) / 255
+    return scale, round(-128 - low / scale)
+
+
+class _Lowering:
+    def __init__(self, network: Network, ranges: Ranges | None) -> None:
+        self.network, self.ranges, self.shapes = network, ranges, network.shapes()
+        self.file = Flatbuffer()
+        self.tensors: dict[str, int] = {}
+        self.converted: dict[tuple[str, Grid | None], int] = {}
+        self.grids: dict[int, Grid | None] = {}
+
+    def write(self) -> bytes:
+        name = self.network.input
+        start = self.tensors[name] = self._tensor(name, self.shapes[name], None)
+        for layer in self.network.layers:
+            self.tensors[layer.output] = self._layer(layer)
+        return self.file.finish([start], [self._on_grid(name, None) for name in self.network.outputs])
+
+    def _tensor(self, name: str, shape: Shape, grid: Grid | None) -> int:
+        index = self.file.tensor(name, (1, *shape), "int8" if grid else "float32", *grid or ())
+        self.grids[index] = grid
+        return index
+
+    def _on_grid(self, name: str, grid: Grid | None) -> int:
+        source = self.tensors[name]
+        if self.grids[source] == grid:
+            return source
+        if (name, grid) not in self.converted:
+            kind = "QUANTIZE" if grid else "DEQUANTIZE"
+            output = self._tensor(f"{name}/{kind.lower()}", self.shapes[name], grid)
+            self.converted[name, grid] = self.file.operator(kind, [source], output)
+        return self.converted[name, grid]
+
+    def _per_channel(self, values: Floats, quantised: bool) -> int:
+        values = values[:1] if np.ptp(values) == 0 else values
+        if not quantised:
+            return self.file.constant(values.astype(np.float32))
+        scale, zero = _grid(values)
+        return self.file.constant(np.clip(np.round(values / scale) + zero, -128, 127).astype(np.int8), scale, zero)
+
+    def _layer(self, layer: Layer) -> int:
+        # Scaling the pixels is exact only in float. XNNPACK has no int8 PReLU, and its float one, conversions
+        # included, beats the exact int8 form x + ReLU((slope - 1) x): 2.5 ms against 3.2 for SFace.
+        in_float = layer.op == "prelu" or (layer.op == "affine" and layer.inputs == (self.network.input,))
+        ranges = None if in_float else self.ranges
+        grid = _grid(ranges[layer.output]) if ranges else None
+        inputs = []
+        for name in layer.inputs:
+            wanted = (self.grids[self.tensors[name]] or _grid(ranges[name])) if ranges else None
+            inputs.append(self._on_grid(name, grid if layer.op == "concat" else wanted))
+        if ranges and layer.op == "sigmoid":
+            grid = SIGMOID_GRID
+        elif layer.op in KEEP_THEIR_GRID:
+            grid = self.grids[inputs[0]]
+        output = self._tensor(layer.output, self.shapes[layer.output], grid)
+        self._operators(layer, inputs, output, ranges)
+        return output
+
+    def _operators(self, layer: Layer, inputs: list[int], output: int, ranges: Ranges | None) -> None:
+        file, shape = self.file, self.shapes[layer.inputs[0]]
+        match layer.op:
+            case "conv":
+                self._conv(layer, inputs[0], output)
+            case "prelu":
+                file.operator("PRELU", [*inputs, file.constant(layer.weights.reshape(1, 1, -1))], output)
+            case "affine":
+                grid = _grid(ranges[layer.inputs[0]] * layer.weights) if ranges else None
+                scaled = self._tensor(f"{layer.output}/scaled", shape, grid)
+                file.operator("MUL", [*inputs, self._per_channel(layer.weights, bool(ranges))], scaled)
+                file.operator("ADD", [scaled, self._per_channel(layer.bias, bool(ranges))], output)
+            case "add" | "mul":
+                file.operator(layer.op.upper(), inputs, output, fusedActivationFunction=int(layer.relu))
+            case "relu" | "sigmoid":
+                file.operator("RELU" if layer.op == "relu" else "LOGISTIC", inputs, output)
+            case "max_pool":
+                window = {"filterHeight": layer.window[0], "filterWidth": layer.window[1]}
+                file.operator("MAX_POOL_2D", inputs, output, padding=Padding.VALID, **window, **_strides(layer))
+            case "mean" | "row_mean":
+                axes = np.array([1, 2] if layer.op == "mean" else [2], np.int32)
+                file.operator("MEAN", [*inputs, file.constant(axes)], output, keepDims=True)
+            case "flatten":
+                file.operator(
+                    "RESHAPE", [*inputs, file.constant(np.array([1, 1, 1, np.prod(shape)], np.int32))], output
+                )
+            case "concat":
+                file.operator("CONCATENATION", inputs, output, axis=3)
+            case "upsample":
+                # Unlike a resize, this names no size, so one file serves every input size.
+                copies = self._tensor(f"{layer.output}/copies", (*shape[:2], 4 * shape[2]), self.grids[inputs[0]])
+                file.operator("CONCATENATION", inputs * 4, copies, axis=3)
+                file.operator("DEPTH_TO_SPACE", [copies], output, blockSize=2)
+
+    def _conv(self, layer: Layer, source: int, output: int) -> None:
+        height, width, channels = self.shapes[layer.inputs[0]]
+        top, left, bottom, right = layer.padding
+        same = layer.stride == (1, 1) and (2 * top + 1, 2 * left + 1) == layer.window and (top, left) == (bottom, right)
+        grid = self.grids[source]
+        if any(layer.padding) and not same:
+            margins = self.file.constant(np.array([[0, 0], [top, bottom], [left, right], [0, 0]], np.int32))
+            padded = self._tensor(
+                f"{layer.output}/padded", (height + top + bottom, width + left + right, channels), grid
+            )
+            source = self.file.operator("PAD", [source, margins], padded)
+        weights, bias, scale = layer.weights, layer.bias, None
+        if grid:
+            # The floor keeps the bias of a channel with next to no weights inside 32 bits.
+            scale = np.maximum(abs(weights).max((1, 2, 3)) / 127, abs(bias) / grid[0] / 2**30 + 1e-12)
+            weights = np.round(weights.T / scale).T.astype(np.int8)
+            bias = np.round(bias / (scale * grid[0])).astype(np.int32)
+        options = {"padding": Padding.SAME if same else Padding.VALID, "fusedActivationFunction": int(layer.relu)}
+        kind, axis = "CONV_2D", 0
+        if weights.shape[3] == 1 and len(weights) == channels:
+            kind, axis, weights, options["depthMultiplier"] = "DEPTHWISE_CONV_2D", 3, weights.transpose(3, 1, 2, 0), 1
+        constants = [
+            self.file.constant(weights, scale, axis=axis),
+            self.file.constant(bias, scale * grid[0] if grid else None),
+        ]
+        self.file.operator(kind, [source, *constants], output, **options, **_strides(layer))
+
+
+def _strides(layer: Layer) -> dict[str, Any]:
+    return {"strideH": layer.stride[0], "strideW": layer.stride[1]}

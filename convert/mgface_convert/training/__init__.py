@@ -1,0 +1,1 @@
+"""Fits a recipe. Only the fine-tuning needs PyTorch."""

@@ -1,0 +1,75 @@
+"""Fits all of a recipe that needs no PyTorch: head, activation ranges, re-ranker and thresholds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from mgface_convert.backbone_network import read_backbone, with_heads
+from mgface_convert.build import trial_bundle
+from mgface_convert.quantise import measure_ranges
+from mgface_convert.recipe import Arrays, BackboneSpec, Recipe, retune
+from mgface_convert.training.augment import degrade, wear_anything
+from mgface_convert.training.head_fit import fit_head
+from mgface_convert.training.occlusions import wear_mask
+from mgface_convert.training.portraits import Portrait, as_input, trim
+from mgface_convert.training.scoring_fit import Sample, fit_scoring
+from mgface_edge.domain import Image, Look
+from mgface_edge.gallery.templates import views_of
+from mgface_edge.vision.align import align
+from mgface_edge.vision.bundle import Bundle
+from mgface_edge.vision.detector import Detector, main_face
+from mgface_edge.vision.encoder import Encoder
+
+RANGE_SAMPLES = 400
+MASKS_A_PHOTO = 2
+
+
+def fit_recipe(
+    detector: Path,
+    backbone: Path,
+    spec: BackboneSpec,
+    tuning: Arrays,
+    portraits: Sequence[Portrait],
+    real_masks: Sequence[Image],
+) -> Recipe:
+    recipe = fit_network(backbone, spec, tuning, portraits, real_masks)
+    samples = observe(trial_bundle(detector, backbone, recipe), portraits, real_masks)
+    return replace(recipe, scoring=fit_scoring(samples, projection=spec.reranker == "projection"))
+
+
+def fit_network(
+    backbone: Path, spec: BackboneSpec, tuning: Arrays, portraits: Sequence[Portrait], real_masks: Sequence[Image]
+) -> Recipe:
+    """A recipe that converts, but is not yet calibrated."""
+    source, rng = read_backbone(backbone, spec), np.random.default_rng(0)
+    recipe = Recipe(spec, tuning, fit_head(retune(source, tuning), portraits, real_masks), {}, {})
+    chosen = [portraits[index].picture for index in rng.integers(len(portraits), size=RANGE_SAMPLES)]
+    worn = [wear_anything(picture, rng, real_masks) for picture in chosen[::2]] + chosen[1::2] + [*real_masks[::20]]
+    pictures = (as_input(degrade(trim(picture), rng), source) for picture in worn)
+    return replace(recipe, ranges=measure_ranges(with_heads(source, recipe), pictures))
+
+
+def observe(bundle: Bundle, portraits: Sequence[Portrait], real_masks: Sequence[Image]) -> list[Sample]:
+    """Each portrait through the int8 path that the door runs, so that thresholds allow for its noise."""
+    detector, encoder, rng = Detector(bundle), Encoder(bundle), np.random.default_rng(1)
+
+    def masked(portrait: Portrait, worn: str, count: int) -> list[Look]:
+        pictures = [wear_mask(portrait.picture, rng, worn, real_masks) for _ in range(count)]
+        faces = [(picture, main_face(detector.find_in_photo(picture), picture)) for picture in pictures]
+        return [encoder.encode(align(picture, face)) for picture, face in faces if face]
+
+    return [
+        Sample(
+            portrait.person,
+            portrait.group,
+            portrait.held_out,
+            [encoder.encode(view) for view in views_of(trim(portrait.picture))],
+            masked(portrait, "usual", MASKS_A_PHOTO),
+            masked(portrait, "under_nose", 1),
+        )
+        for portrait in track(portraits, "Measuring the faces", console=Console(stderr=True))
+    ]

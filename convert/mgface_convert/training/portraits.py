@@ -1,0 +1,53 @@
+"""The training faces, aligned with a margin and split by person."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from mgface_convert.network import Network
+from mgface_edge.domain import Image
+from mgface_edge.enrolment.photos import read_photo
+from mgface_edge.vision.align import CROP_PX, align
+from mgface_edge.vision.detector import Detector, main_face
+
+MARGIN_PX = 40
+# People with several photos are the only members to calibrate on, so more of them are held out.
+HELD_OUT_PERCENT = {"one photo": 25, "several": 40}
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    person: str
+    group: str
+    """The set that it came from. The stranger rate must hold in each."""
+    picture: Image
+    """An aligned crop with MARGIN_PX more on every side."""
+    held_out: bool
+    """Kept from all that could learn a person by heart, so that thresholds set on it hold for new people."""
+
+
+def trim(picture: Image, margin_px: int = 0) -> Image:
+    """The middle of a portrait: its crop, and `margin_px` round it."""
+    cut = (len(picture) - CROP_PX) // 2 - margin_px
+    return picture[cut : len(picture) - cut, cut : len(picture) - cut]
+
+
+def as_input(crop: Image, network: Network) -> Image:
+    return cv2.resize(crop, network.input_shape[1::-1])
+
+
+def read_portraits(detector: Detector, group: str, photos: Sequence[tuple[str, Path]]) -> list[Portrait]:
+    """`photos` are pairs of person and file. One with no face is left out."""
+    counts = Counter(person for person, _ in photos)
+    portraits = []
+    for person, path in photos:
+        image = read_photo(path)
+        if face := main_face(detector.find_in_photo(image), image):
+            percent = HELD_OUT_PERCENT["several" if counts[person] > 1 else "one photo"]
+            held_out = zlib.crc32(person.encode()) % 100 < percent
+            portraits.append(Portrait(f"{group}/{person}", group, align(image, face, MARGIN_PX), held_out))
+    return portraits
