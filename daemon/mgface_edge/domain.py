@@ -1,7 +1,7 @@
 """What passes from the camera to the decision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -54,6 +54,7 @@ class Look:
     eyes_covered_probability: float
     strength: float
     """The raw embedding's length, which grows with how recognisable the face is."""
+    nose_covered_probability: float = 1
 
     @property
     def masked(self) -> bool:
@@ -65,10 +66,10 @@ class Look:
         weights = np.array([look.strength for look in looks], np.float32)
         weights /= weights.sum()
 
-        def mean(field: str) -> Floats:
-            return np.tensordot(weights, np.array([getattr(look, field) for look in looks], np.float32), 1)
+        def mean(name: str) -> Floats:
+            return np.tensordot(weights, np.array([getattr(look, name) for look in looks], np.float32), 1)
 
-        scalars = (float(mean(field)) for field in ("mask_probability", "eyes_covered_probability", "strength"))
+        scalars = (float(mean(field.name)) for field in fields(Look)[2:])
         return Look(unit(mean("embedding")), mean("patches"), *scalars)
 
 

@@ -1,5 +1,8 @@
 """Faults that a user can mend. The CLI prints them without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UserError(Exception):
     """Names a cause and its remedy."""
@@ -19,3 +22,13 @@ class UsageError(UserError):
     """Bad usage or bad config."""
 
     exit_code = 2
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Round the imports of a command whose libraries are optional."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        remedy = f"In the mgface-edge folder, run: pip install '.[{extra}]'"
+        raise UserError(f"This command needs {error.name}, which is not installed", remedy) from error

@@ -1,0 +1,57 @@
+"""What strangers score on one route: turns similarities into scores, and a score into a stranger's chance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from mgface_edge.domain import Floats, Route
+
+NEAREST_CENTRES = 2
+CROWDING_WEIGHT = 0.2
+RUNNERS_UP = 10
+# How far above what is usual for their number the runners-up may score before the gallery counts as crowded.
+USUAL_SPREAD = 0.03
+CROWDED_GALLERY_WEIGHT = 1.5
+# A few people can't show that a site's faces are alike, so every gallery is treated as this much larger.
+UNSEEN_TEMPLATES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    centres: Floats
+    """The cohort: (clusters, length) mean descriptors of training people. Empty for the paper's formula."""
+    knee: Floats
+    """The likeness to the cohort above which a neighbourhood is crowded, and the extra weight from there on."""
+    scores: Floats
+    log_chances: Floats
+    """For rising `scores`, the logarithm of the chance that a stranger reaches that against one template."""
+
+    @staticmethod
+    def of(fitted: Mapping[str, Floats], route: Route) -> "Calibration":
+        return Calibration(*(fitted[f"{route}:{field.name}"] for field in fields(Calibration)))
+
+    def likeness(self, descriptors: Floats) -> Floats:
+        return np.sort(descriptors @ self.centres.T)[..., -NEAREST_CENTRES:].mean(-1)
+
+    def handicap(self, descriptors: Floats) -> Floats:
+        """What a face loses from its every similarity, for resembling many people."""
+        if not len(self.centres):
+            return np.zeros(descriptors.shape[:-1], np.float32)
+        likeness = self.likeness(descriptors)
+        return CROWDING_WEIGHT * likeness + self.knee[1] * np.maximum(likeness - self.knee[0], 0)
+
+    def crowding(self, ranked_scores: Floats, templates: int) -> float:
+        """What every score loses when this gallery's runners-up score higher than the training people's would."""
+        runners_up = ranked_scores[1 : 1 + RUNNERS_UP]
+        if not len(runners_up):
+            return 0
+        shares = (np.arange(len(runners_up)) + 1) / templates
+        usual = np.interp(-np.log(shares), -self.log_chances, self.scores)
+        leeway = USUAL_SPREAD * np.sqrt(RUNNERS_UP / len(runners_up))
+        return CROWDED_GALLERY_WEIGHT * max(float((runners_up - usual).mean() - leeway), 0)
+
+    def stranger_chance(self, score: float, templates: int) -> float:
+        """How often a stranger's best score against `templates` templates is this high."""
+        each = np.exp(np.interp(score, self.scores, self.log_chances))
+        return float(-np.expm1(-(templates + UNSEEN_TEMPLATES) * each))

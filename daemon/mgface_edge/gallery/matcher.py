@@ -1,0 +1,71 @@
+"""MGFace's mask-gated matching: a bare face is decided on its embedding, a masked one re-ranked by its upper patches."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mgface_edge.domain import Candidate, Floats, Look, Match, Route, Template
+from mgface_edge.gallery.index import Index
+from mgface_edge.gallery.scoring import scoring_of
+from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.gallery.templates import unpack
+from mgface_edge.reasons import Reason
+from mgface_edge.vision.bundle import Bundle
+
+CANDIDATES_SHOWN = 10
+SURE_GATE = 0.9
+# The best person must be this many times less likely to be a chance likeness than the next.
+CLEAR_LEAD = 10
+
+
+class Matcher:
+    """Never changes, and is safe to share between threads. A changed gallery gets a new one."""
+
+    def __init__(self, bundle: Bundle, templates: Sequence[Template], settings: MatchingSettings) -> None:
+        self._scoring, self._settings = scoring_of(bundle), settings
+        self._people = [template.person_id for template in templates]
+        if templates:
+            self._columns = unpack(np.stack([template.vector for template in templates]))
+            self.index = Index(self._columns["global"].descriptors)
+
+    def match(self, look: Look) -> Match:
+        route: Route = "patch" if look.masked else "global"
+        if not self._people:
+            return Match(route, look.masked, (), 1, Reason.NOBODY_ENROLLED)
+        match = self._by_route(look, route)
+        if look.masked and look.eyes_covered_probability >= 0.5:
+            return replace(match, objection=Reason.COVERED)
+        if 1 - SURE_GATE < look.mask_probability < SURE_GATE:
+            # Either route may be the wrong one, so both must agree.
+            other = self._by_route(look, "global" if look.masked else "patch")
+            agreed = other.candidates[0].person_id == match.candidates[0].person_id
+            return replace(match, stranger_chance=max(match.stranger_chance, other.stranger_chance) if agreed else 1)
+        return match
+
+    def rank(self, look: Look, route: Route) -> tuple[Floats, Floats]:
+        """The top k templates by embedding, in the order of their scores on `route`: rows and scores."""
+        descriptors, column = self._scoring.descriptors, self._columns[route]
+        rows = self.index.nearest(descriptors.of_probe(look, "global"), self._settings.top_k)
+        probe = descriptors.of_probe(look, route)
+        scores = column.descriptors[rows] @ probe - column.handicaps[rows]
+        if calibration := self._scoring.calibrations.get(route):
+            scores -= calibration.handicap(probe)
+        order = np.argsort(-scores)
+        return rows[order], scores[order]
+
+    def _by_route(self, look: Look, route: Route) -> Match:
+        rows, ranked = self.rank(look, route)
+        best: dict[str, float] = {}
+        for row, score in zip(rows.tolist(), ranked.tolist(), strict=True):
+            best.setdefault(self._people[row], score)
+        scores, count = np.array(list(best.values())), len(self._people)
+        calibration = self._scoring.calibrations.get(route)
+        if calibration:
+            scores -= calibration.crowding(scores, count)
+        candidates = tuple(map(Candidate, best, scores[:CANDIDATES_SHOWN].tolist()))
+        if not calibration:
+            return Match(route, look.masked, candidates, 1, Reason.UNCALIBRATED)
+        chance, *rival = (calibration.stranger_chance(score, count) for score in scores[:2])
+        ambiguous = bool(rival) and chance <= self._settings.stranger_rate and rival[0] < CLEAR_LEAD * chance
+        return Match(route, look.masked, candidates, chance, Reason.AMBIGUOUS if ambiguous else None)

@@ -1,0 +1,23 @@
+"""A bundle's fitted scoring, read once."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from mgface_edge.domain import Route
+from mgface_edge.gallery.calibration import Calibration
+from mgface_edge.gallery.descriptors import ROUTES, Descriptors
+from mgface_edge.vision.bundle import Bundle
+
+
+@dataclass(frozen=True)
+class Scoring:
+    descriptors: Descriptors
+    calibrations: dict[Route, Calibration]
+    """Empty if the bundle has no thresholds."""
+
+
+@lru_cache(maxsize=2)
+def scoring_of(bundle: Bundle) -> Scoring:
+    fitted = bundle.arrays("scoring")
+    calibrated = all(f"{route}:scores" in fitted for route in ROUTES)
+    return Scoring(Descriptors(fitted), {route: Calibration.of(fitted, route) for route in ROUTES if calibrated})
