@@ -20,7 +20,7 @@ class Liveness:
     """Not for two threads at once."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self._models = [(Model(bundle.path(name)), context) for name, context in _CONTEXT.items()]
+        self._models = [(Model(bundle.files[name]), context) for name, context in _CONTEXT.items()]
 
     def score(self, image: Image, face: Face) -> float:
         """The log odds that the face is live, averaged over the models."""
