@@ -83,6 +83,7 @@ def test_a_frozen_lock_process_cannot_hold_the_relay_on(pins, broker, listener, 
         wait_for(lambda: 1 in pins.levels(PIN))
         lock.process.send_signal(signal.SIGSTOP)
         assert wait_for(lambda: pins.levels(PIN) == [0, 1, 0])
+        lock.kill()
 
 
 def test_a_local_relay_needs_no_broker_and_is_off_after_its_timer_is_killed(pins, broker):

@@ -57,7 +57,7 @@ def door_config(url, **sections) -> Config:
 @contextmanager
 def open_door(url, *, connected=True, on_mode=lambda mode: None, observe_only=False, **sections):
     config = door_config(url, **sections)
-    with Door(config, config.log, find_home(), on_mode, observe_only) as door:
+    with Door(config, config.log, find_home(), on_mode, lambda: observe_only) as door:
         assert not connected or door.wait_connected(PATIENCE_SECONDS)
         yield door
 

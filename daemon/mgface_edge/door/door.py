@@ -17,7 +17,7 @@ from mgface_edge.door.alarms import Alarms
 from mgface_edge.door.contact import Contact, watch_contact
 from mgface_edge.door.home_assistant import offer_discovery
 from mgface_edge.door.link import Link, Message
-from mgface_edge.door.opener import Bar, Opener
+from mgface_edge.door.opener import Opener
 from mgface_edge.door.relay import Relay
 from mgface_edge.door.remote import Commands, IgnoredCommand
 from mgface_edge.door.settings import Command, DoorSections
@@ -43,9 +43,11 @@ class Door:
         log_settings: LogSettings,
         home: Path,
         on_mode: Callable[[Mode], object] = lambda mode: None,
-        observe_only: bool = False,
+        observe_only: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`on_mode` is called from a worker thread when a remote command asks for a mode."""
+        """`on_mode` is called from a worker thread when a remote command asks for a mode. `observe_only` is asked
+        before every unlock, since a reload can change it.
+        """
         self._config, self._door, self._home, self._on_mode = config, config.door, home, on_mode
         self._recorder = Recorder(home, log_settings)
         self._link = Link(config.mqtt, f"mgface-{self._door.name}", self._door.topic("status"))
@@ -53,13 +55,11 @@ class Door:
         self._contact = Contact(config.doorway)
         lock = config.lock
         self._relay = Relay(lock.pin, lock.active_low, home) if lock.preset == "gpio" and lock.pin is not None else None
-        self._opener = Opener(config, load_signing_key(home), self._link, self._relay, self._contact)
+        self._opener = Opener(config, load_signing_key(home), self._link, self._relay, self._contact, observe_only)
         self._commands, self._obeying = Commands(config.remote), ThreadPoolExecutor(1, "command")
         self._obeyed, self._ignored = Throttle(10, 10), Throttle(10, 60)
         self._hold_until = self._renew_at = -math.inf
         self._lock_offline = False
-        self._usual_bar: Bar | None = "observe_only" if observe_only else None
-        self._opener.bar(self._usual_bar)
 
     def __enter__(self) -> Self:
         self._link.subscribe(self._door.topic("lock/status"), self._hear_lock)
@@ -133,7 +133,7 @@ class Door:
             self.check_can_hold_open()
         self._hold_until = time.monotonic() + seconds if mode == Mode.HOLD_OPEN and seconds else -math.inf
         self._renew_at = -math.inf
-        self._opener.bar("lockdown" if mode == Mode.LOCKDOWN else self._usual_bar)
+        self._opener.set_lockdown(mode == Mode.LOCKDOWN)
         self._link.retain(self._door.topic("mode"), mode)
 
     def check_can_hold_open(self) -> None:

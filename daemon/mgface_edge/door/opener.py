@@ -4,6 +4,7 @@ import re
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -16,25 +17,30 @@ from mgface_edge.door.relay import Relay
 from mgface_edge.door.settings import DoorSections
 from mgface_edge.door.unlock import Cause, Unlock, timestamp
 
-Bar = Literal["lockdown", "observe_only"]
-Outcome = Literal["sent", "too_late", "broker_offline", "relay_failed"] | Bar
+Outcome = Literal["sent", "too_late", "broker_offline", "relay_failed", "lockdown", "observe_only"]
 
 
 class Opener:
     def __init__(
-        self, config: DoorSections, key: Ed25519PrivateKey, link: Link, relay: Relay | None, contact: Contact
+        self,
+        config: DoorSections,
+        key: Ed25519PrivateKey,
+        link: Link,
+        relay: Relay | None,
+        contact: Contact,
+        observe_only: Callable[[], bool],
     ) -> None:
         self._door, self._lock = config.door, config.lock
         self._key, self._link, self._relay, self._contact = key, link, relay, contact
         self._challenge: tuple[str, float] | None = None
-        self._bar: Bar | None = None
+        self._locked_down, self._observe_only = False, observe_only
         self._sending = threading.Lock()
         link.subscribe(self._door.topic("lock/challenge"), self._hear_challenge)
 
-    def bar(self, why: Bar | None) -> None:
-        """Once this has returned, nothing more goes out until it is called with None."""
+    def set_lockdown(self, locked_down: bool) -> None:
+        """Once this has returned with True, nothing more goes out."""
         with self._sending:
-            self._bar = why
+            self._locked_down = locked_down
 
     def open(self, cause: Cause, earned_at: float, unlock_id: str = "", seconds: float | None = None) -> Outcome:
         """`earned_at` is when the frame was captured or the command arrived, on the monotonic clock."""
@@ -42,8 +48,10 @@ class Opener:
         deadline = earned_at + self._door.unlock_lifetime_seconds
         alive = self._relay is not None or self._link.is_alive()
         with self._sending:
-            if self._bar:
-                return self._bar
+            if self._locked_down:
+                return "lockdown"
+            if self._observe_only():
+                return "observe_only"
             if not alive:
                 return "broker_offline"
             if time.monotonic() - earned_at > self._door.unlock_lifetime_seconds / 2:  # the rest is for the journey

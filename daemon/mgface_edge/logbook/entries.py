@@ -75,7 +75,7 @@ def open_log(home: Path) -> Iterator[sqlite3.Connection]:
         make_home(home)
         if not path.exists():
             write_private(path, b"", replace=False)
-        with closing(sqlite3.connect(path, timeout=10)) as database:
+        with closing(sqlite3.connect(path, timeout=4)) as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
                 raise UserError(f"The log {path} was written by a newer mgface-edge", "Upgrade, or move the file away.")
