@@ -153,7 +153,7 @@ class Registrar:
         doubts |= {shot: BadPhoto("mismatch", cause, remedy) for face, shot in faces.items() if face not in agreeing}
 
         for face in agreeing:
-            if other_id := self._checks.someone_else(face.look, person.id if person else None):
+            if other_id := self._checks.someone_else(face.look, person.id if person else None, len(agreeing)):
                 other = self._known.people[other_id]
                 twice = BadPhoto(
                     "duplicate",

@@ -77,7 +77,7 @@ def sit(
             prompt, problem = _HINTS[bad.code].capitalize(), bad.cause.lower()
         else:
             wanted = all(abs(turn - earlier) >= TURN for earlier in turns) if turns else abs(turn) <= 2 * TURN
-            if said and (wanted or clock() - asked > POSE_SECONDS):
+            if said == prompt and (wanted or clock() - asked > POSE_SECONDS):
                 taken[Path(f"camera frame {len(taken) + 1}")] = cv2.imencode(".png", frame.image)[1].tobytes()
                 turns.append(turn)
                 asked = clock()
