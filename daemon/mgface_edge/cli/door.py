@@ -2,18 +2,18 @@
 
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mgface_edge.errors import UsageError
+from mgface_edge.cli.models import Assets
+from mgface_edge.cli.options import ConfigFile
+from mgface_edge.errors import UsageError, UserError, needing_extra
 from mgface_edge.home import find_home
 
 app = typer.Typer()
 
-ConfigFile = Annotated[Path | None, typer.Option("--config", help="The config file. Default: config.toml in the home.")]
 LINES_SHOWN = 100
 
 
@@ -25,7 +25,7 @@ def demo(
     ] = None,
     camera: Annotated[bool, typer.Option("--camera", help="Enrol and recognise whoever sits at the webcam.")] = False,
     source: Annotated[str | None, typer.Option(help="With --camera: which camera, as for `run`.")] = None,
-    assets: Annotated[Path | None, typer.Option(envvar="MGFACE_ASSETS", help="A folder of the source models.")] = None,
+    assets: Assets = None,
 ) -> None:
     """Watch a known face open a door, and a stranger be refused.
 
@@ -33,15 +33,12 @@ def demo(
 
     Example: mgface-edge demo me.jpg a-friend.jpg me-in-a-mask.jpg
     """
-    from importlib.util import find_spec
-
     if (camera and photos) or (source and not camera):
         raise UsageError("--camera takes no photos, and --source needs --camera", "Give photos, or --camera.")
-    if not all(find_spec(module) for module in ("amqtt", "matplotlib", "skimage", "onnx")):
-        raise UsageError("The demo's packages are not installed", "Run `make demo`, or pip install '.[demo]'.")
-
     from mgface_edge.config import check_config
-    from mgface_edge.demo.show import show_camera, show_stills
+
+    with needing_extra("demo"):
+        from mgface_edge.demo.show import show_camera, show_stills
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # either way, the throwaway home is removed
     if camera:
@@ -52,7 +49,7 @@ def demo(
 
 @app.command()
 def lock(
-    config_file: ConfigFile = None,
+    config: ConfigFile = None,
     broker: Annotated[str | None, typer.Option(help="mqtt://HOST:PORT, instead of the config's.")] = None,
 ) -> None:
     """Pulse a GPIO relay for each genuine, fresh unlock. Run it on the secure side of the door.
@@ -66,11 +63,11 @@ def lock(
     from mgface_edge.door.receiver import run_lock
 
     logging.basicConfig(level=logging.INFO, format="%(message)s", force=True)
-    config = load_config(config_file, {"mqtt": {"broker": broker}} if broker else None)
+    settings = load_config(config, {"mqtt": {"broker": broker}} if broker else None)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    run_lock(config, config.log, find_home(), stop)
+    run_lock(settings, settings.log, find_home(), stop)
 
 
 @app.command("lock-key")
@@ -98,7 +95,7 @@ def log(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new entries.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="CSV, safe to open in a spreadsheet.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
-    config_file: ConfigFile = None,
+    config: ConfigFile = None,
 ) -> None:
     """Show who came in, who was refused and why, alarms, and what admins did.
 
@@ -116,7 +113,7 @@ def log(
         raise UsageError("--csv and --json can't both be given", "Choose one.")
     if unknown := set(kind or ()) - set(get_args(entries.Kind)):
         raise UsageError(f"{unknown.pop()!r} is no kind of entry", f"Choose from {', '.join(get_args(entries.Kind))}.")
-    home, zone, exporting = find_home(), load_config(config_file).rules.zone, as_csv or as_json
+    home, zone, exporting = find_home(), load_config(config).rules.zone, as_csv or as_json
     names = Names(home)
     query = entries.Query(
         *parse_period(since, until, datetime.now(UTC), zone),
@@ -128,9 +125,16 @@ def log(
     )
     found = report.follow(home, query, idle=sys.stdout.flush) if follow else entries.find(home, query)
     write = report.write_csv if as_csv else report.write_json if as_json else report.write_lines
-    with suppress(KeyboardInterrupt):
+    try:
         count = write((report.to_row(entry, names.get, zone) for entry in found), sys.stdout)
-        if not exporting and count == 0:
-            typer.echo("The log holds nothing that fits.", err=True)
-        elif not exporting and not limit and count == LINES_SHOWN:
-            typer.echo(f"These are the last {count}. For more, give --limit, --csv or --json.", err=True)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return
+    except BrokenPipeError:  # Typer ends quietly
+        raise
+    except OSError as error:
+        raise UserError(f"The output can't be written ({error.strerror})", "Send it where there is room.") from None
+    if not exporting and count == 0:
+        typer.echo("The log holds nothing that fits.", err=True)
+    elif not exporting and not limit and count == LINES_SHOWN:
+        typer.echo(f"These are the last {count}. For more, give --limit, --csv or --json.", err=True)

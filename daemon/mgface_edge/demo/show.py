@@ -11,12 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
-
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.demo.broker import embedded_broker
 from mgface_edge.demo.portraits import find_portraits
-from mgface_edge.demo.sitter import photograph_sitter
 from mgface_edge.demo.stills import film
 from mgface_edge.domain import Face, Image
 from mgface_edge.door.link import Link, Message
@@ -35,11 +32,13 @@ Say = Callable[[str], object]
 
 def show_stills(photos: Sequence[Path], assets: Path | None, say: Say) -> None:
     """The first photo is enrolled; then each in turn comes to the door."""
-    cast = [(path.stem, path) for path in photos] or list(find_portraits().items())
+    cast = [(path.stem.replace("_", " "), path) for path in photos] or list(find_portraits().items())
     images = [_read(path) for _, path in cast]
     with _stage(assets, say) as stage:
-        visitors = [(image, _face(stage.detector, image, path)) for image, (_, path) in zip(images, cast, strict=True)]
-        stage.enrol(cast[0][0], images[0])
+        detector = Detector(Bundle.open(stage.home))
+        visitors = [(image, _face(detector, image, path)) for image, (_, path) in zip(images, cast, strict=True)]
+        say(f"2. Enrolling {cast[0][0]}.")
+        stage.do("enroll", cast[0][1].absolute(), f"--name={cast[0][0]}")
         film(visitors, clip := stage.folder / "approaches.avi")
         say(f"3. At the door: {', then '.join(name for name, _ in cast)}.")
         say("   These are still photos, so liveness is off, for this demo only. A real door refuses photos.")
@@ -48,30 +47,25 @@ def show_stills(photos: Sequence[Path], assets: Path | None, say: Say) -> None:
 
 def show_camera(camera: CameraSettings, assets: Path | None, say: Say) -> None:
     with _stage(assets, say) as stage:
-        say("   Look at the camera.")
-        stage.enrol("You", photograph_sitter(camera, stage.detector, say))
+        say("2. Enrolling you.")
+        stage.do("enroll", "--camera", "--name=You", MGFACE_CAMERA__SOURCE=camera.source)
         say("3. The daemon now watches the camera, with liveness on. Keep looking at it.")
         stage.open_door(camera, liveness=True)
 
 
 class Stage:
-    def __init__(self, folder: Path, assets: Path | None, say: Say) -> None:
-        self.folder, self._say = folder, say
+    def __init__(self, folder: Path, say: Say) -> None:
+        self.folder, self.home, self._say = folder, folder / "home", say
         self._env = {name: value for name, value in os.environ.items() if not name.startswith(SITE_VARIABLES)}
-        self._env["MGFACE_HOME"] = str(folder / "home")
-        say("1. Converting the models to TFLite, in a throwaway home.")
-        _check("convert", self._start("convert", *(("--assets", assets) if assets else ())).wait())
-        self.detector = Detector(Bundle.open(folder / "home"))
+        self._env["MGFACE_HOME"] = str(self.home)
 
-    def enrol(self, name: str, image: Image) -> None:
-        self._say(f"2. Enrolling {name}.")
-        photo = self.folder / f"{name.lstrip('.')}.png"
-        photo.write_bytes(cv2.imencode(".png", image)[1].tobytes())
-        _check("enroll", self._start("enroll", photo).wait())
+    def do(self, *arguments: object, **env: str) -> None:
+        with self._running(*arguments, **env) as step:
+            step.wait()
 
     def open_door(self, camera: CameraSettings, liveness: bool) -> None:
         """Runs the daemon to the end of a file, or on a camera until the first unlock."""
-        self._env |= {
+        env = {
             "MGFACE_DOOR__NAME": DOOR.name,
             "MGFACE_DOOR__PUBLISH_NAMES": "true",
             "MGFACE_LIVENESS__ENABLED": json.dumps(liveness),
@@ -95,34 +89,40 @@ class Stage:
             link.subscribe(DOOR.topic("status"), lambda status: gone.set() if status.payload == b"offline" else None)
             with link:
                 link.wait_connected(None)
-                daemon = self._start("run", "--source", camera.source, "--broker", broker)
-                try:
-                    for _ in range(sys.maxsize if camera.is_file else CAMERA_SECONDS * 10):
-                        if daemon.poll() is not None or (unlocked.is_set() and not camera.is_file):
-                            break
+                with self._running("run", "--source", camera.source, "--broker", broker, **env) as daemon:
+                    deadline = time.monotonic() + CAMERA_SECONDS
+                    while daemon.poll() is None and (
+                        camera.is_file or not (unlocked.is_set() or time.monotonic() > deadline)
+                    ):
                         time.sleep(0.1)
-                finally:
-                    daemon.terminate()
-                    _check("run", daemon.wait())
                 gone.wait(5)  # its last message
         if not unlocked.is_set():
             raise UserError("The door did not open", "The decisions above say why; try a clearer, front-facing view.")
         self._say("\nThe enrolled face opened the door. Nothing of this demo is kept.")
 
-    def _start(self, *arguments: object) -> "subprocess.Popen[bytes]":
+    @contextmanager
+    def _running(self, *arguments: object, **env: str) -> Iterator["subprocess.Popen[bytes]"]:
+        """A command that fails has said why, so the demo just ends."""
         command = [sys.executable, "-P", "-m", "mgface_edge", *map(str, arguments)]
-        return subprocess.Popen(command, env=self._env, stdin=subprocess.DEVNULL)
+        with subprocess.Popen(command, env=self._env | env, stdin=subprocess.DEVNULL) as step:
+            try:
+                yield step
+            finally:
+                step.terminate()
+                step.wait()
+        if step.returncode < 0:
+            raise UserError(f"`mgface-edge {arguments[0]}` was killed", "Check that the machine has memory free.")
+        if step.returncode:
+            raise SystemExit(step.returncode)
 
 
 @contextmanager
 def _stage(assets: Path | None, say: Say) -> Iterator[Stage]:
     with TemporaryDirectory(prefix="mgface-demo-") as folder:
-        yield Stage(Path(folder), assets, say)
-
-
-def _check(step: str, exit_code: int) -> None:
-    if exit_code:
-        raise SystemExit(1 if exit_code > 0 else f"Error: `{step}` was killed. Check that memory is free.")
+        stage = Stage(Path(folder), say)
+        say("1. Converting the models to TFLite, in a throwaway home.")
+        stage.do("convert", *(("--assets", assets) if assets else ()))
+        yield stage
 
 
 def _read(path: Path) -> Image:

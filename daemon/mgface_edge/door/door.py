@@ -57,7 +57,7 @@ class Door:
         self._relay = Relay(lock.pin, lock.active_low, home) if lock.preset == "gpio" and lock.pin is not None else None
         self._opener = Opener(config, load_signing_key(home), self._link, self._relay, self._contact, observe_only)
         self._commands, self._obeying = Commands(config.remote), ThreadPoolExecutor(1, "command")
-        self._obeyed, self._ignored = Throttle(10, 10), Throttle(10, 60)
+        self._ignored = Throttle(10, 60)
         self._hold_until = self._renew_at = -math.inf
         self._lock_offline = False
 
@@ -97,6 +97,7 @@ class Door:
             "unlock": outcome,
         }
         message = {
+            "id": decision.id,
             "time": timestamp(decision.time),
             "door": self._door.name,
             "granted": decision.granted,
@@ -104,7 +105,7 @@ class Door:
             "person_id": decision.person_id,
             **({"name": decision.name} if self._door.publish_names else {}),
         }
-        self._link.publish(self._door.topic("decision"), json.dumps(facts | message), qos=1)
+        self._link.publish(self._door.topic("decision"), json.dumps(message | facts), qos=1)
         self._recorder.record(
             Entry("decision", decision.reason, decision.time, self._door.name, decision.person_id, details=facts)
         )
@@ -155,8 +156,6 @@ class Door:
     def _hear_command(self, message: Message) -> None:
         try:
             command = self._commands.accept(message, datetime.now(UTC))
-            if command == "unlock" and not self._obeyed.allows():
-                raise IgnoredCommand("too_many")
         except IgnoredCommand as why:
             if self._ignored.allows():
                 log.warning("A remote command was ignored: %s", why)

@@ -97,6 +97,7 @@ class Link:
         with self._probing, self._answered:
             if not self.connected:
                 return False
+            self._answered_id = 0
             _, asked_id = self._client.unsubscribe("mgface/probe")
             return self._answered.wait_for(lambda: self._answered_id == asked_id, ROUND_TRIP_SECONDS)
 

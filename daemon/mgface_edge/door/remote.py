@@ -7,10 +7,11 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
 from mgface_edge.door.link import Message
 from mgface_edge.door.settings import Command, RemoteSettings
+from mgface_edge.door.throttle import Throttle
 
 MAX_LIFETIME = timedelta(seconds=30)
 REMEMBERED = 256
-"""More than the rate limit lets through in one lifetime."""
+"""More than the rate limits let through in one lifetime."""
 
 
 class Request(BaseModel):
@@ -28,6 +29,9 @@ class Commands:
     def __init__(self, settings: RemoteSettings) -> None:
         self._allowed = settings.commands
         self._seen: deque[Request] = deque(maxlen=REMEMBERED)
+        self._rates = {
+            command: Throttle(10, 10) for command in self._allowed
+        }  # apart, so nothing crowds out a lockdown
 
     def accept(self, message: Message, now: datetime) -> Command:
         if message.retained:
@@ -44,5 +48,7 @@ class Commands:
             raise IgnoredCommand("expires_too_late")
         if request in self._seen:
             raise IgnoredCommand("repeated")
+        if not self._rates[request.command].allows():
+            raise IgnoredCommand("too_many")
         self._seen.append(request)
         return request.command

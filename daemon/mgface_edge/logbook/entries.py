@@ -15,6 +15,7 @@ from typing import Any, Literal
 from mgface_edge.errors import UserError
 from mgface_edge.files import write_private
 from mgface_edge.home import make_home
+from mgface_edge.person import printable
 
 Kind = Literal["decision", "admin", "alarm", "lock"]
 
@@ -84,7 +85,7 @@ def open_log(home: Path) -> Iterator[sqlite3.Connection]:
             database.execute("PRAGMA secure_delete = ON")
             with database:
                 yield database
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, OSError, ValueError) as error:
         raise UserError(
             f"The log {path} can't be used ({error})",
             "Check free space and permissions. If it is damaged, move it away: a new one is started.",
@@ -112,7 +113,7 @@ def record_admin(
     home: Path, action: str, person_id: str | Iterable[str] | None = None, actor: str | None = None, **details: Any
 ) -> None:
     """Note what an admin did, an entry for each person. Pass no names. A broken log only gives a warning."""
-    actor = actor or current_user()
+    actor = printable(actor or current_user())
     people = [person_id] if person_id is None or isinstance(person_id, str) else person_id
     try:
         append(home, (Entry("admin", action, person_id=each, actor=actor, details=details) for each in people))
@@ -140,7 +141,7 @@ def find(home: Path, query: Query) -> Iterator[Entry]:
     for column, wanted in (("person_id", query.person_ids), ("reason", query.reasons), ("kind", query.kinds)):
         if wanted:
             conditions.append(f"{column} IN ({', '.join('?' * len(wanted))})")
-            values.extend(wanted)
+            values.extend(map(printable, wanted))
     if query.refused:
         conditions.append("kind = 'decision' AND reason != 'granted'")
     matching = f"SELECT id FROM entries WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
