@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from mgface_edge.door.link import Message
 from mgface_edge.door.receiver import RefusedUnlock, Verifier
-from mgface_edge.door.unlock import Unlock
+from mgface_edge.door.unlock import Unlock, public_key_text
 from support.kiosk import grant, open_door, refusal, trust
 from support.simulation import FAULTS, simulate
 from support.waiting import wait_for
@@ -56,6 +56,24 @@ def test_a_grant_pulses_once_and_nothing_else_does(cli, pins, broker, listener, 
     assert sum(pins.levels(PIN)) == 1
     told = [entry["reason"] for entry in cli.json_lines("log", "--kind", "lock")]
     assert told == ["pulsed", "repeated", "bad_signature", "malformed"]
+
+
+def test_the_kiosk_says_why_its_lock_refused_it(cli, pins, broker, listener, start_lock, tmp_path):
+    (tmp_path / "kiosk.pub").write_text(public_key_text(KEY))
+    lock = start_lock()
+    with open_door(broker.url) as door:
+        wait_for_a_challenge(listener)
+        for rubbish in ("", "[]", '{"id": "other", "outcome": "expired"}', '{"id": [], "outcome": {}}'):
+            listener.publish("mgface/front/lock/result", rubbish)
+        door.announce(grant(id="first"))
+        assert wait_for(door.faults) == ["lock_refused"]
+        lock.stop()
+        trust(cli)
+        start_lock()
+        wait_for_a_challenge(listener)
+        door.announce(grant())
+        wait_for(lambda: not door.faults())
+    assert {"id": "first"} in [entry["details"] for entry in cli.json_lines("log", "--reason", "bad_signature")]
 
 
 @pytest.mark.parametrize("end", ["stop", "kill"])

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import time
+import uuid
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -17,12 +18,13 @@ from mgface_edge.door.alarms import Alarms
 from mgface_edge.door.contact import Contact, watch_contact
 from mgface_edge.door.home_assistant import offer_discovery
 from mgface_edge.door.link import Link, Message
-from mgface_edge.door.opener import Opener
+from mgface_edge.door.lock_news import LockNews
+from mgface_edge.door.opener import Opener, Outcome
 from mgface_edge.door.relay import Relay
 from mgface_edge.door.remote import Commands, IgnoredCommand
 from mgface_edge.door.settings import Command, DoorSections
 from mgface_edge.door.throttle import Throttle
-from mgface_edge.door.unlock import load_signing_key, timestamp
+from mgface_edge.door.unlock import Cause, load_signing_key, timestamp
 from mgface_edge.errors import UserError
 from mgface_edge.logbook.entries import Entry
 from mgface_edge.logbook.recorder import Recorder
@@ -52,6 +54,7 @@ class Door:
         self._recorder = Recorder(home, log_settings)
         self._link = Link(config.mqtt, f"mgface-{self._door.name}", self._door.topic("status"))
         self._alarms = Alarms(self._door, self._link, self._recorder)
+        self._news = LockNews(self._door, self._link, self._recorder)
         self._contact = Contact(config.doorway)
         lock = config.lock
         self._relay = Relay(lock.pin, lock.active_low, home) if lock.preset == "gpio" and lock.pin is not None else None
@@ -59,10 +62,8 @@ class Door:
         self._commands, self._obeying = Commands(config.remote), ThreadPoolExecutor(1, "command")
         self._ignored = Throttle(10, 60)
         self._hold_until = self._renew_at = -math.inf
-        self._lock_offline = False
 
     def __enter__(self) -> Self:
-        self._link.subscribe(self._door.topic("lock/status"), self._hear_lock)
         if self._config.remote.commands:
             self._link.subscribe(self._door.topic("command"), self._hear_command)
         if self._config.home_assistant.discovery:
@@ -87,7 +88,7 @@ class Door:
 
     def announce(self, decision: Decision) -> bool:
         """Unlock if it is a grant, then publish and log it. True if an unlock went out."""
-        outcome = self._opener.open("face", decision.frame_captured_at, decision.id) if decision.granted else None
+        outcome = self._open("face", decision.frame_captured_at, decision.id) if decision.granted else None
         facts = {
             "id": decision.id,
             "masked": decision.masked,
@@ -120,7 +121,8 @@ class Door:
     def faults(self) -> list[str]:
         found = {
             "broker_offline": not self._link.connected,
-            "lock_offline": self._lock_offline,
+            "lock_offline": self._news.offline and self._config.lock.preset == "signed",
+            "lock_refused": self._news.refusing,
             "relay_failed": self._relay is not None and not self._relay.working,
         }
         return [*(fault for fault, present in found.items() if present), *self._recorder.faults()]
@@ -144,14 +146,15 @@ class Door:
                 "Hold it open from the lock's own app, or use a preset that sends the pulse length.",
             )
 
+    def _open(self, cause: Cause, earned_at: float, unlock_id: str) -> Outcome:
+        self._news.expect(unlock_id)
+        return self._opener.open(cause, earned_at, unlock_id)
+
     def _keep_open(self) -> None:
         now = time.monotonic()
         seconds = min(self._hold_until - now, HOLD_PULSE_SECONDS)
         if seconds >= 0.2 and now >= self._renew_at and self._opener.open("hold_open", now, seconds=seconds) == "sent":
             self._renew_at = now + HOLD_RENEW_SECONDS
-
-    def _hear_lock(self, message: Message) -> None:
-        self._lock_offline = self._config.lock.preset == "signed" and message.payload == b"offline"
 
     def _hear_command(self, message: Message) -> None:
         try:
@@ -165,7 +168,7 @@ class Door:
 
     def _obey(self, command: Command, heard_at: float) -> None:
         if command == "unlock":
-            self._note_remote(command, unlock=self._opener.open("remote", heard_at))
+            self._note_remote(command, unlock=self._open("remote", heard_at, uuid.uuid4().hex))
             return
         try:
             self._on_mode(Mode(command))

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from mgface_edge.door.alarms import Alarms
 from mgface_edge.door.contact import Contact, watch_contact
 from mgface_edge.door.link import Link, Message
+from mgface_edge.door.lock_news import REMEDIES, result
 from mgface_edge.door.relay import Relay
 from mgface_edge.door.settings import DoorSections
 from mgface_edge.door.throttle import Throttle
@@ -28,19 +29,12 @@ CHALLENGE_SECONDS = 2.0
 MEMORY_SECONDS = 60.0
 """How long challenges and ids are kept: longer than any unlock lives."""
 
-REMEDIES = {
-    "retained": "Only the kiosk should be able to publish unlocks: check the broker's ACL.",
-    "malformed": "Only the kiosk should be able to publish unlocks: check the broker's ACL.",
-    "bad_signature": "If the kiosk sent it, put what `mgface-edge lock-key` prints there in lock.public_key_file.",
-    "other_door": "Give the kiosk and the lock the same door.name.",
-    "repeated": "It has opened the door already.",
-    "unknown_challenge": "If this goes on, check that the broker's ACL lets the kiosk read lock/challenge.",
-    "expired": "If this goes on, check the network between the kiosk, the broker and the lock.",
-}
-
 
 class RefusedUnlock(Exception):
-    """Its argument is a key of REMEDIES."""
+    def __init__(self, why: str, unlock_id: str | None = None) -> None:
+        """`why` is a key of REMEDIES."""
+        super().__init__(why)
+        self.unlock_id = unlock_id
 
 
 class Verifier:
@@ -65,16 +59,16 @@ class Verifier:
         except ValidationError:
             raise RefusedUnlock("malformed") from None
         if not unlock.is_signed_by(self._key):
-            raise RefusedUnlock("bad_signature")
+            raise RefusedUnlock("bad_signature", unlock.id)
         if unlock.door != self._door:
-            raise RefusedUnlock("other_door")
+            raise RefusedUnlock("other_door", unlock.id)
         if unlock.id in self._used:
             raise RefusedUnlock("repeated")
         if (made_at := _recent(self._challenges, now).get(unlock.challenge or "")) is None:
-            raise RefusedUnlock("unknown_challenge")
+            raise RefusedUnlock("unknown_challenge", unlock.id)
         deadline = made_at + unlock.challenge_ms / 1000
         if now > deadline:
-            raise RefusedUnlock("expired")
+            raise RefusedUnlock("expired", unlock.id)
         self._used = _recent(self._used, now) | {unlock.id: now}
         return unlock, deadline
 
@@ -115,10 +109,13 @@ def run_lock(config: DoorSections, log_settings: LogSettings, home: Path, stop: 
             if complaints.allows():
                 log.warning("An unlock was refused: %s. %s", why, REMEDIES[str(why)])
                 recorder.record(Entry("lock", str(why), door=door.name))
+                if why.unlock_id:
+                    link.publish(door.topic("lock/result"), result(why.unlock_id, str(why)))
             return
         outcome = "pulsed" if relay.pulse(unlock.pulse_seconds, deadline) else "relay_failed"
         contact.released(time.monotonic() + unlock.pulse_seconds)
         if unlock.cause != "hold_open":
+            link.publish(door.topic("lock/result"), result(unlock.id, outcome))
             log.info("Unlock %s: %s", unlock.id, outcome)
             recorder.record(Entry("lock", outcome, door=door.name, details={"id": unlock.id, "cause": unlock.cause}))
 
