@@ -10,16 +10,22 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from mgface_edge.enrolment.people import erase
 from mgface_edge.gallery.crops import load_templates
+from mgface_edge.gallery.live import LiveGallery
 from mgface_edge.gallery.records import Dossier, Photo, Portrait
+from mgface_edge.gallery.settings import MatchingSettings
 from mgface_edge.gallery.store import Store
 from mgface_edge.person import Person, new_person_id
+from mgface_edge.vision.bundle import Bundle
 
 
 def measure(label: str, home: Path, *arguments: object) -> None:
@@ -43,6 +49,21 @@ def enlarge(photos: list[Path], folder: Path) -> list[Path]:
             str(folder / f"Person {number}.jpg"), cv2.add(square[:, 500:3500], noise), [cv2.IMWRITE_JPEG_QUALITY, 92]
         )
     return [folder / f"Person {number}.jpg" for number in range(len(photos))]
+
+
+def time_following(home: Path) -> None:
+    """From the start of an erasure until a running door's gallery has dropped the person."""
+    waits = []
+    with closing(LiveGallery(home, Bundle.open(home), MatchingSettings())) as live:
+        for person in Store(home).people()[:5]:
+            started = time.monotonic()
+            erasing = threading.Thread(target=erase, args=(home, person))
+            erasing.start()
+            while live.person(person.id):
+                time.sleep(0.005)
+            waits.append(time.monotonic() - started)
+            erasing.join()
+    print(f"a running gallery drops an erased person in at most {max(waits):.2f} s")
 
 
 def time_loading(home: Path, people: int) -> None:
@@ -79,6 +100,7 @@ def main() -> None:
             measure("identify 1,000 small photos", home, "identify", *photos[-1000:])
             measure("people list", home, "people", "list")
             measure("people erase", home, "people", "erase", "Person 1", "--yes")
+            time_following(home)
         time_loading(Path(scratch, "large"), 100_000)
 
 

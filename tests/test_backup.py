@@ -91,6 +91,13 @@ def test_a_wrong_passphrase_or_a_damaged_file_changes_nothing(empty_home, tmp_pa
         assert not list(empty_home.iterdir())
 
 
+def test_a_broken_log_does_not_stop_a_backup(empty_home, tmp_path, caplog):
+    put(empty_home, "Member")
+    (empty_home / "log.db").write_bytes(b"damaged" * 1000)
+    back_up(empty_home, tmp_path / "b", PHRASE)
+    assert restore(tmp_path / "new", tmp_path / "b", PHRASE).people == 1 and "without it" in caplog.text
+
+
 def test_a_backup_overwrites_only_a_backup_and_needs_a_real_passphrase(cli, empty_home, tmp_path):
     put(empty_home, "Member")
     (tmp_path / "thesis").write_text("years of work")

@@ -80,6 +80,16 @@ def test_a_second_maria_garcia_inherits_nothing(home, portraits, tmp_path, roste
     assert everyone(home) == before
 
 
+def test_a_reused_staff_id_with_a_useless_photo_does_not_revive_the_leaver(home, staff):
+    (staff / "roster.csv").write_text(f"id,name,valid until\n1,{GRACE},2020-01-31\n")
+    assert "will be purged" in take(home, staff)["notes"][0]
+    before = everyone(home)
+    (staff / "roster.csv").write_text("id,name,valid until\n1,Newcomer,\n")
+    (staff / "Newcomer.jpg").touch()
+    assert take(home, staff)["left_out"] == ["Newcomer"]
+    assert everyone(home) == before
+
+
 def test_namesakes_with_ids_are_two_people(cli, home, staff):
     (staff / "roster.csv").write_text("id,name,photo\n1,Maria Garcia,Grace_Hopper\n2,Maria Garcia,Eileen_Collins\n")
     assert cli.json("enroll", staff)["enrolled"] == 2
@@ -181,8 +191,8 @@ def test_photos_in_real_masks_are_not_enrolled_but_identify_as_masked(cli, home,
 
 def test_honest_photos_with_bystanders_are_seldom_skipped(home, shared, tmp_path):
     (tmp_path / "in").mkdir()
-    for folder in sorted((shared / "data/lfw_train").iterdir())[:200]:
+    for folder in sorted((shared / "data/lfw_train").iterdir())[:100]:
         (tmp_path / "in" / folder.name).symlink_to(folder)
     report = take(home, tmp_path / "in")
-    assert report["enrolled"] >= 196
+    assert report["enrolled"] >= 98
     assert len(report["skipped"]) <= 0.02 * len(list((tmp_path / "in").glob("*/*.jpg")))

@@ -85,7 +85,7 @@ def test_each_bad_photo_gets_a_reason_and_a_remedy_and_the_rest_enrol(cli, home,
     (folder / "huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunk + b"\0\0\0\0IDAT")
     save(Image.new("RGB", (400, 400), "tan"), folder / "wall.jpg")
     save(grace.resize((85, 100)), folder / "tiny.png")
-    save(grace.filter(ImageFilter.GaussianBlur(12)), folder / "blurred.jpg")
+    save(grace.filter(ImageFilter.GaussianBlur(10)), folder / "blurred.jpg")
     save(grace.crop((235, 0, 512, 600)), folder / "clipped.jpg")
     pair = Image.new("RGB", (1024, 600))
     pair.paste(grace)
@@ -111,6 +111,7 @@ def test_a_bystander_is_not_the_one_enrolled(cli, home, portraits, tmp_path):
     assert [line["match"] for line in cli.json_lines("identify", portraits[GRACE], portraits[EILEEN])] == [GRACE, None]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.sampled_from(["JPEG", "PNG", "WEBP", "TIFF"]), st.integers(0, 400), st.binary(max_size=8), st.booleans())
 def test_damaged_bytes_give_a_picture_or_a_message(kind, place, noise, cut):
     Image.radial_gradient("L").resize((40, 30)).convert("RGB").save(buffer := io.BytesIO(), kind)

@@ -1,6 +1,7 @@
-"""`enroll --camera`. A video file stands in for the camera."""
+"""`enroll --camera`. A video file, or a fake picamera2, stands in for the camera."""
 
 import itertools
+import time
 
 import cv2
 import numpy as np
@@ -11,17 +12,9 @@ from mgface_edge.enrolment.faces import Studio
 from mgface_edge.enrolment.photos import read_photo
 from mgface_edge.enrolment.sitting import PROMPTS, sit
 from mgface_edge.errors import UserError
-from support.people import GRACE, names
+from support.cameras import EMPTY, PiScene, standing, swaying, write_video
+from support.people import GRACE, home_bytes
 from support.waiting import wait_for
-
-
-def film(portrait, file, seconds):
-    image = read_photo(portrait)
-    writer = cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"MJPG"), 5, image.shape[1::-1])
-    for number in range(5 * seconds):
-        writer.write(np.roll(image, number % 9, axis=1))
-    writer.release()
-    return file
 
 
 def test_the_sitter_is_told_what_to_do(bundle, portraits):
@@ -42,15 +35,31 @@ def test_an_empty_doorway_is_given_up_on(bundle):
 
 
 def test_enrolment_opens_the_camera_itself(cli, home, portraits, tmp_path):
-    camera = {"MGFACE_CAMERA__SOURCE": film(portraits[GRACE], tmp_path / "camera.avi", 2)}
-    assert PROMPTS[0] in cli("enroll", "--camera", "--name", GRACE, env=camera).stderr
+    camera = write_video(tmp_path / "camera.avi", swaying(standing(portraits[GRACE]), 20), fps=5)
+    assert PROMPTS[0] in cli("enroll", "--camera", "--name", GRACE, "--source", camera).stderr
     assert cli.json_lines("identify", portraits[GRACE])[0]["match"] == GRACE
 
 
-def test_enrolment_borrows_the_daemons_camera(cli, home, portraits, tmp_path, broker):
-    video = film(portraits[GRACE], tmp_path / "camera.avi", 120)
-    cli.start("run", "--source", video, "--broker", broker.url, env={"MGFACE_LIVENESS__ENABLED": "false"})
+def test_a_running_door_lends_its_camera_opens_for_the_new_member_and_forgets_them_when_erased(
+    cli, home, portraits, tmp_path, broker, listener
+):
+    scene, grace = PiScene(tmp_path), standing(portraits[GRACE])
+    cli.start("run", "--source", "picamera", "--broker", broker.url, env=scene.env)
     wait_for((home / "control.sock").exists, "the daemon")
-    cli("enroll", "--camera", "--name", GRACE, env={"MGFACE_CAMERA__SOURCE": tmp_path / "no such camera"})
-    assert names(home) == [GRACE]
-    assert cli.json("people", "list")[0]["looks"] >= 2
+    scene.show(grace)
+    cli("enroll", "--camera", "--name", GRACE)
+    (member,) = cli.json("people", "list")
+    assert member["looks"] >= 2
+
+    def decision_on_her_return():
+        scene.show(EMPTY)
+        time.sleep(2.5)  # Long enough to end the approach.
+        earlier = len(listener.settle().on("decision"))
+        scene.show(grace)
+        return listener.wait("decision", earlier + 1)[-1].json
+
+    assert decision_on_her_return()["person_id"] == member["id"]
+    cli("backup", tmp_path / "backup", input="while the daemon runs")
+    cli("people", "erase", GRACE, "--yes")
+    assert decision_on_her_return().items() >= {"granted": False, "person_id": None}.items()
+    assert b"Hopper" not in home_bytes(home)

@@ -30,6 +30,7 @@ def enroll(
     path: Annotated[Path | None, typer.Argument(help="A photo, a folder or a roster. Default: the USB stick.")] = None,
     name: Annotated[str | None, typer.Option(help="Whom all the pictures show.")] = None,
     camera: opt.Camera = False,
+    source: opt.Source = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")] = False,
     confirm: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Take this person's doubted photos. May be repeated.")
@@ -59,7 +60,7 @@ def enroll(
         raise UsageError("--camera takes a name and no path", 'Run `mgface-edge enroll --camera --name "Their Name"`.')
     if roster and (no_roster or name is not None):
         raise UsageError("--roster does not go with --name or --no-roster", "Leave one of them out.")
-    settings = load_config(config)
+    settings = load_config(config, {"camera": opt.given(source=source)})
     order = date_order or settings.enrolment.date_order
     texts = opt.given(staff_id=staff_id, groups=groups, valid_from=valid_from, valid_until=valid_until)
     details = parse_details(texts | opt.given(consent_date=consent_date, consent_reference=consent_reference), order)

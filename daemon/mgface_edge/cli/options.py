@@ -28,6 +28,7 @@ RosterFile = Annotated[Path | None, typer.Option(help="A CSV or XLSX file. Defau
 NoRoster = Annotated[bool, typer.Option("--no-roster", help="Go by the names of files and folders alone.")]
 DateOrder = Annotated[Order | None, typer.Option(help="How the roster writes 01/02/2027.")]
 Camera = Annotated[bool, typer.Option("--camera", help="Take the pictures with the door's camera.")]
+Source = Annotated[str | None, typer.Option(help="With --camera and no daemon running: which camera.")]
 
 
 def given(**options: str | None) -> dict[str, str]:

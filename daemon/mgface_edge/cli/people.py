@@ -117,6 +117,7 @@ def add_look(
     who: opt.Who,
     path: Annotated[Path | None, typer.Argument(help="A photo, or a folder of them.")] = None,
     camera: opt.Camera = False,
+    source: opt.Source = None,
     confirm: Annotated[bool, typer.Option("--confirm", help="Take it even if the face is doubted.")] = False,
     config: opt.ConfigFile = None,
     as_json: opt.AsJson = False,
@@ -130,7 +131,7 @@ def add_look(
 
     if camera == (path is not None):
         raise UsageError("A look comes from a photo or from the camera", "Give either a path or --camera.")
-    person, settings = _find(who), load_config(config)
+    person, settings = _find(who), load_config(config, {"camera": opt.given(source=source)})
     plan = plan_folder(path, name=person.name) if path else plan_from_camera(settings, person.name)
     plan = replace(plan, applicants=[replace(applicant, person_id=person.id) for applicant in plan.applicants])
     carry_out(plan, settings, [person.name] if confirm else [], False, as_json)

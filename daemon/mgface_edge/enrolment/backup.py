@@ -1,6 +1,7 @@
 """Backup and restore. Inside the encryption is a ZIP: the gallery as JSON, and the home's other files."""
 
 import json
+import logging
 import os
 import shutil
 import sqlite3
@@ -64,7 +65,10 @@ def back_up(home: Path, file: Path, passphrase: str, config_file: Path | None = 
                     lines.write(json.dumps(gallery.dossier(person).to_json()).encode() + b"\n")
         files = {str(path.relative_to(home)): path for path in _other_files(home)}
         for name, path in (files | ({CONFIG_FILE: config_file} if config_file else {})).items():
-            _pack(archive, f"home/{name}", path, is_database=path == log_path(home))
+            if path == log_path(home):
+                _pack_log(archive, path)
+            else:
+                _pack(archive, name, path)
     record_admin(home, "backup_made", actor=actor, people=len(people))
     return len(people)
 
@@ -106,19 +110,25 @@ def _other_files(home: Path) -> Iterator[Path]:
             yield path
 
 
-def _pack(archive: zipfile.ZipFile, name: str, path: Path, is_database: bool) -> None:
+def _pack(archive: zipfile.ZipFile, name: str, path: Path) -> None:
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            if is_database:  # It may be in the middle of a write. The log holds ids only.
-                with closing(sqlite3.connect(path)) as log, closing(sqlite3.connect(Path(scratch, "log"))) as copy:
-                    log.backup(copy)
-            source = (Path(scratch, "log") if is_database else path).open("rb")
-    except (OSError, sqlite3.Error) as error:
-        raise UserError(
-            f"Cannot read {path} ({error})", "Check its permissions; if it is damaged, move it away."
-        ) from error
-    with source, archive.open(name, "w", force_zip64=True) as packed:
+        source = path.open("rb")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}", "Run this as the user who owns it.") from error
+    with source, archive.open(f"home/{name}", "w", force_zip64=True) as packed:
         shutil.copyfileobj(source, packed)
+
+
+def _pack_log(archive: zipfile.ZipFile, log: Path) -> None:
+    """Through SQLite, since the daemon may be writing. A broken log must not cost the backup of a failing card."""
+    with tempfile.NamedTemporaryFile() as scratch:
+        try:
+            with closing(sqlite3.connect(log)) as source, closing(sqlite3.connect(scratch.name)) as copy:
+                source.backup(copy)
+        except sqlite3.Error as error:
+            logging.getLogger(__name__).warning("The log cannot be read (%s), so the backup is without it.", error)
+        else:
+            _pack(archive, log.name, Path(scratch.name))
 
 
 def _restore_files(home: Path, archive: zipfile.ZipFile, restored: Restored) -> None:

@@ -1,22 +1,18 @@
 """Is it the same person? Each limit is a calibrated chance that a stranger scores as high, so it fits any model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import compress
-
-import numpy as np
 
 from mgface_edge.domain import Floats, Look, Template
 from mgface_edge.enrolment.faces import Likeness
 from mgface_edge.gallery.matcher import Matcher
-from mgface_edge.gallery.scoring import scoring_of
 from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.gallery.templates import unpack
 from mgface_edge.vision.bundle import Bundle
 
+# Against one person a match counts as if against eleven, so a wrong face passes about a tenth as often as these say.
 # benchmarks/enrolment_checks.py measures what these skip and what they let through.
-SAME_FOLDER_CHANCE = 0.07
-SAME_PERSON_CHANCE = 0.02
+SAME_FOLDER_CHANCE = 0.15
+NOT_UNLIKE_CHANCE = 0.8
+SAME_PERSON_CHANCE = 0.03
 ALREADY_ENROLLED_CHANCE = 0.001
 MAX_SEEDS = 10
 
@@ -33,7 +29,7 @@ class FaceChecks:
         while self._tiers and len(self._tiers[-1][0]) <= len(merged):
             merged = self._tiers.pop()[0] + merged
         if merged:
-            self._tiers.append((merged, Matcher(self._bundle, merged, MatchingSettings())))
+            self._tiers.append((merged, self._matcher(merged)))
 
     def someone_else(self, look: Look, person_id: str | None, tries: int) -> str | None:
         """The id of another enrolled person whose face this is. Each of an applicant's photos is another try."""
@@ -51,31 +47,29 @@ class FaceChecks:
 
     def majority(self, faces: Sequence[Likeness]) -> list[Likeness]:
         """The faces of the one person who is in most of them, or none."""
+        best: list[Likeness] = []
         for seed in faces[:MAX_SEEDS]:
-            others = [face for face in faces if face is not seed]
-            group = {seed, *self._gather([seed.template], others, SAME_FOLDER_CHANCE)}
-            if 2 * len(group) > len(faces):
-                return [face for face in faces if face in group]
-        return []
+            best = max(best, self._grown([seed], faces, SAME_FOLDER_CHANCE), key=len)
+            if 2 * len(best) > len(faces):
+                return best
+        # Among poor photos few are sure to agree. Those few will do, if most of the rest are at least not unlike them.
+        return best if len(best) > 1 and 2 * len(self._grown(best, faces, NOT_UNLIKE_CHANCE)) > len(faces) else []
+
+    def _grown(self, group: list[Likeness], faces: Sequence[Likeness], chance: float) -> list[Likeness]:
+        others = [face for face in faces if face not in group]
+        return group + self._gather([face.template for face in group], others, chance)
 
     def _gather(self, vectors: list[Floats], faces: Sequence[Likeness], chance: float) -> list[Likeness]:
         """A face that matches joins the group, and may then vouch for one in a harder pose."""
         taken: list[Likeness] = []
         while faces:
-            chances = self._stranger_chances(faces, vectors + [face.template for face in taken])
-            if chances.min() > chance:
+            matcher = self._matcher([Template("", vector) for vector in vectors + [face.template for face in taken]])
+            joining = [face for face in faces if matcher.match(face.look).stranger_chance <= chance]
+            if not joining:
                 break
-            taken += compress(faces, chances <= chance)
-            faces = list(compress(faces, chances > chance))
+            taken += joining
+            faces = [face for face in faces if face not in joining]
         return taken
 
-    def _stranger_chances(self, faces: Sequence[Likeness], vectors: list[Floats]) -> Floats:
-        """Against one person. The door's extra caution about faces that resemble many others is left out: it is there
-        for a search among thousands, and would turn away most honest photos of such people."""
-        calibration = scoring_of(self._bundle).calibrations.get("global")
-        if calibration is None:
-            return np.ones(len(faces))
-        plain = replace(calibration, knee=calibration.knee * [1, 0])
-        new, own = (unpack(np.stack(side))["global"].descriptors for side in ([f.template for f in faces], vectors))
-        scores = (new @ own.T - plain.handicap(own)).max(axis=1) - plain.handicap(new)
-        return np.array([plain.stranger_chance(score, len(own)) for score in scores])
+    def _matcher(self, templates: Sequence[Template]) -> Matcher:
+        return Matcher(self._bundle, templates, MatchingSettings())

@@ -74,6 +74,8 @@ def enrol(
             for place, applicant in enumerate(plan.applicants):
                 ruling = registrar.rule(applicant, list(islice(shots, len(applicant.photos))), place in vouched_for)
                 _note(report, plan, applicant, ruling)
+                if ruling.is_new and registrar.could_be(applicant):
+                    report.notes.append(f"{applicant.name} is added beside a namesake who has another face and no id.")
                 if not dry_run and (ruling.taken or ruling.changes):
                     waiting.append(ruling)
                 if waiting and (time.monotonic() - saved_at > SAVE_EVERY_SECONDS or place == len(plan.applicants) - 1):

@@ -203,7 +203,10 @@ class _PhotoIndex:
         if not photos:
             for part in filter(str.strip, re.split(r"[;,|\n]", cell)):
                 if not (found := self._find(part)):
-                    raise UserError(f'There is no photo "{part.strip()[:200]}"', "Add the file, or correct the cell.")
+                    raise UserError(
+                        f'There is no photo "{part.strip()[:200]}"',
+                        "Add the file, or correct the cell. For someone already enrolled, the rest of the row counts.",
+                    )
                 photos += found
         return list(dict.fromkeys(photos))
 

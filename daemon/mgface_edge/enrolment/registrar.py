@@ -94,7 +94,12 @@ class Registrar:
         refused |= {shot.file: doubt for shot, doubt in doubts.items()}
         taken = [shot for shot in fresh if shot not in doubts]
         vouched = taken or (person and any((person.id, shot.digest) in self._files for shot in shots))
-        if not vouched and (person is None or any(doubt.code == "mismatch" for doubt in doubts.values())):
+        # A row whose photos all failed may be about someone else, unless its id and its name both say who it is.
+        named_twice = (
+            person and person.staff_id and details.get("staff_id") and text_key(person.name) == text_key(after.name)
+        )
+        mismatched = any(doubt.code == "mismatch" for doubt in doubts.values())
+        if not vouched and (person is None or mismatched or (shots and not named_twice)):
             no_photo = UserError(
                 "There is no photo of this person", 'Add one called after them, or name it under "photo".'
             )

@@ -9,7 +9,6 @@ from itertools import chain
 from pathlib import Path
 
 from mgface_edge.domain import Look, Match, Template
-from mgface_edge.errors import UserError
 from mgface_edge.gallery.crops import REEMBED_BATCH, load_templates, reembed
 from mgface_edge.gallery.database import LOCK_WAIT_SECONDS, GalleryBusy
 from mgface_edge.gallery.matcher import Matcher
@@ -83,7 +82,7 @@ class LiveGallery:
             try:
                 if self._lacking:
                     self._reembed_some()
-            except UserError as error:
+            except Exception as error:  # Those who have templates are still known.
                 fault = str(error)
             if fault and fault != self.fault:
                 log.error("%s", fault)
