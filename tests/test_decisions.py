@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mgface_edge.access.mode import Mode
-from mgface_edge.access.spoofs import LIVE_FROM, MASKED_LIVE_FROM
 from mgface_edge.reasons import Reason
 from support.doorstep import EVERYONE, MEMBERS, STRANGER_RATE, Doorstep, Visitor
 
@@ -54,13 +53,13 @@ def test_the_next_in_line_is_not_held_up(cut):
     assert (None, "unknown") in door.outcomes()
 
 
-@pytest.mark.parametrize("cosine", [0.35, 0.6])
+@pytest.mark.parametrize("cosine", [0.4, 0.6])
 def test_a_look_alike_member_next_in_line_gets_their_own_grant(cosine):
     door = Doorstep().show("a", 1).show(Visitor("b", like=("a", cosine)), 3)
     assert door.outcomes() == [("a", "granted"), ("b", "granted")]
 
 
-@pytest.mark.parametrize("hidden", [Visitor("a", flaw=Reason.COVERED), Visitor("x", like=("a", 0.35))])
+@pytest.mark.parametrize("hidden", [Visitor("a", flaw=Reason.COVERED), Visitor("x", like=("a", 0.4))])
 def test_a_hand_across_the_face_does_not_open_the_door_again(hidden):
     assert Doorstep().show("a", 1).show(hidden, 3).show("a", 1).outcomes() == [("a", "granted")]
 
@@ -68,6 +67,11 @@ def test_a_hand_across_the_face_does_not_open_the_door_again(hidden):
 def test_someone_who_stays_in_sight_and_comes_back_to_the_door_is_let_in_again():
     door = Doorstep().show("a", 1).show(Visitor("a", flaw=Reason.TOO_SMALL), 20).show("a", 1)
     assert door.outcomes() == [("a", "granted")] * 2
+
+
+def test_a_far_face_that_inherits_a_members_track_does_not_keep_them_out():
+    door = Doorstep().show("a", 1).show(Visitor("x", flaw=Reason.TOO_SMALL), 20).show("a", 1, track=1, behind=[0])
+    assert door.granted() == ["a", "a"]
 
 
 def test_two_people_who_take_turns_at_being_nearest_get_one_decision_each():
@@ -102,14 +106,14 @@ def test_a_stranger_who_returns_ten_times_holds_tickets_worth_no_more_than_the_r
 
 def test_lingering_does_not_earn_a_fresh_first_attempt():
     door = Doorstep(fps=10).show("x", 200).nobody().show("x", 10)
-    assert sum(door.spent) == pytest.approx(0.55 * STRANGER_RATE)
+    assert sum(door.spent) == pytest.approx(0.64 * STRANGER_RATE)
 
 
 def test_playing_with_a_mask_buys_only_a_few_more_tickets():
     door = Doorstep(fps=10)
     for turn in range(40):
         door.show(Visitor("x", masked=bool(turn % 2)), 8, cut=False)
-    assert sum(door.spent) <= 0.6 * STRANGER_RATE * (1 + 1e-9)
+    assert sum(door.spent) <= 0.72 * STRANGER_RATE * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("relief", ["a member is let in", "a quiet spell"])
@@ -175,7 +179,7 @@ def test_a_refusal_by_rule_is_immediate_and_costs_no_liveness():
 
 
 def test_a_lockdown_or_an_erasure_in_the_middle_of_an_approach_holds():
-    doubtful = Visitor("a", liveness=LIVE_FROM - 0.1)
+    doubtful = Visitor("a", liveness=-0.1)
     locked, erased = Doorstep().show(doubtful, 0.5), Doorstep().show(doubtful, 0.5)
     locked.mode = Mode.LOCKDOWN
     del erased.people["a"]
@@ -199,8 +203,14 @@ def test_an_old_frame_never_grants_but_the_next_fresh_one_does():
     assert door.show("b", 5).outcomes()[-1] == ("b", "stale_frame")
 
 
-def test_a_print_is_refused_and_a_few_good_frames_do_not_save_it():
-    door = Doorstep().show(PRINT, 1).show("a", 0.3, cut=False).show(PRINT, 5, cut=False).show("a", 30, cut=False)
+def test_one_frame_that_is_plainly_a_print_ends_the_attempt():
+    door = Doorstep().show("a", 1 / 30).show(PRINT, 1 / 30, cut=False).show("a", 10, cut=False)
+    assert door.outcomes() == [("a", "spoof")]
+
+
+def test_a_doubtful_print_is_refused_and_a_few_good_frames_do_not_save_it():
+    poor = Visitor("a", liveness=-3)
+    door = Doorstep().show(poor, 1).show("a", 0.3, cut=False).show(poor, 5, cut=False).show("a", 30, cut=False)
     assert door.outcomes() == [("a", "spoof")]
 
 
@@ -208,10 +218,10 @@ def test_a_print_passes_only_where_liveness_is_off():
     assert Doorstep(liveness=False).show(PRINT, 1).granted() == ["a"]
 
 
-def test_a_masked_face_has_its_own_liveness_threshold():
-    between = (LIVE_FROM + MASKED_LIVE_FROM) / 2
-    assert Doorstep().show(Visitor("a", between, masked=True), 1).outcomes() == [("a", "granted")]
-    assert Doorstep().show(Visitor("a", between), 1).outcomes() == [("a", "spoof")]
+def test_a_masked_member_who_does_not_look_live_gets_in_by_lowering_the_mask():
+    door = Doorstep().show(Visitor("a", liveness=-1, masked=True), 5).show("a", 2, cut=False)
+    assert door.outcomes() == [("a", "spoof"), ("a", "granted")]
+    assert all(masked == visitor.masked for visitor, masked in door.checked_live)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(1, 20), st.integers(0, 1), st.booleans()), max_size=20), st.data())

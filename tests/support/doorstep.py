@@ -113,8 +113,8 @@ class Doorstep:
         self.looked_at.append(sighting.face)
         return sighting.face.flaw or sighting.face.look()
 
-    def _liveness(self, sighting):
-        self.checked_live.append(sighting.face)
+    def _liveness(self, sighting, masked):
+        self.checked_live.append((sighting.face, masked))
         return sighting.face.liveness
 
     def _permit(self, person, masked):

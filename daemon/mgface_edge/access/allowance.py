@@ -16,8 +16,8 @@ class Judgement:
 
 
 JUDGEMENTS = tuple(Judgement(*row) for row in ((0.0, 0.4), (0.3, 0.2), (0.5, 0.1), (0.8, 0.1), (1.5, 0.1), (3.0, 0.1)))
-FIRST_ATTEMPT_SHARE = 0.5
-RETRY_SHARE = 0.05
+# The last share holds for every further retry, so that no number of strangers can lock members out.
+ATTEMPT_SHARES = (0.5, 0.14, 0.08, 0.035)
 RETRY_WITHIN_SECONDS = 90.0
 
 
@@ -26,13 +26,14 @@ class Allowance:
 
     def __init__(self, stranger_rate: float) -> None:
         self.stranger_rate = stranger_rate
+        self._retries = 0
         self._unrecognised_at = float("-inf")
 
     def open_attempt(self, at: float) -> float:
         """The stranger chance that all the judgements of a new attempt may spend together."""
-        retry = at - self._unrecognised_at < RETRY_WITHIN_SECONDS
+        self._retries = self._retries + 1 if at - self._unrecognised_at < RETRY_WITHIN_SECONDS else 0
         self._unrecognised_at = at
-        return self.stranger_rate * (RETRY_SHARE if retry else FIRST_ATTEMPT_SHARE)
+        return self.stranger_rate * ATTEMPT_SHARES[min(self._retries, len(ATTEMPT_SHARES) - 1)]
 
     def note_stranger(self, seen_at: float) -> None:
         """Lingering does not run the time down."""

@@ -8,9 +8,10 @@ from mgface_edge.domain import Look, Match
 from mgface_edge.reasons import Reason
 from mgface_edge.vision.scene import Sighting
 
-# Cosines between looks a moment apart. docs/recognition.md has the measurement.
+# Cosines between looks from one camera. In the NUAA and Intel clips, bare or masked, 99% of the pairs of different
+# people were under 0.37, and in all but three clips of one person every pair was over 0.5.
 SAME_FACE = 0.45
-OTHER_FACE = 0.30
+OTHER_FACE = 0.35
 
 LET_IN = (Reason.GRANTED, Reason.OBSERVE_ONLY)
 LOOKS_FOR_A_JUDGEMENT = 3
@@ -70,7 +71,7 @@ class Approach:
 
     def wants_a_look(self, sighting: Sighting) -> bool:
         """Every frame at first; then a few a second; once decided, only to notice a change of person."""
-        if sighting.steady_since > self.examined_at or (self.outcome is None and self.attempt is None):
+        if sighting.steady_since > self.examined_at or (not self.outcome and len(self.looks) < LOOKS_FOR_A_JUDGEMENT):
             return True
         return sighting.at - self.examined_at >= (_RECHECK_SECONDS if self.outcome else _LOOK_SECONDS)
 

@@ -10,7 +10,7 @@ from mgface_edge.vision.tracker import GONE_SECONDS
 
 _STANDING_SECONDS = 1.5  # someone far off or turned away who stands this long is told why nothing happens
 _FLEETING_SECONDS = 0.3
-_AWAY_SECONDS = 5.0  # someone who was in view but not at the door for this long has come back
+_AWAY_SECONDS = 5.0
 
 
 class Doorway:
@@ -29,7 +29,7 @@ class Doorway:
         return looked_at
 
     def departed(self, at: float) -> list[Approach]:
-        gone = [approach for approach in self.approaches if at - approach.seen_at >= GONE_SECONDS]
+        gone = [approach for approach in self.approaches if _has_left(approach, at)]
         self.approaches = [approach for approach in self.approaches if approach not in gone]
         return gone
 
@@ -52,20 +52,17 @@ class Doorway:
             if look in (Reason.TOO_SMALL, Reason.TURNED_AWAY):
                 approach.wants_in |= sighting.at - sighting.standing_since >= _STANDING_SECONDS
             else:
-                approach.wants_in |= sighting.at - approach.first_seen_at >= _FLEETING_SECONDS
+                approach.wants_in |= sighting.at - sighting.steady_since >= _FLEETING_SECONDS
             return None
         approach = self._owner(approach, sighting, look)
         approach.examined_at = sighting.at
         approach.add(sighting, look)
         approach.wants_in |= (
-            len(approach.looks) >= LOOKS_FOR_A_JUDGEMENT or sighting.at - approach.first_seen_at >= _FLEETING_SECONDS
+            len(approach.looks) >= LOOKS_FOR_A_JUDGEMENT or sighting.at - sighting.steady_since >= _FLEETING_SECONDS
         )
         return approach
 
     def _owner(self, presumed: Approach, sighting: Sighting, look: Look) -> Approach:
-        if presumed.outcome and sighting.at - presumed.looked_at > _AWAY_SECONDS:
-            self.approaches.remove(presumed)
-            presumed = self._begin(sighting, sighting.at)
         closest = max(self.approaches, key=lambda approach: approach.likeness(look))
         if closest.likeness(look) >= SAME_FACE and (presumed is closest or presumed.likeness(look) < SAME_FACE):
             if presumed is not closest:
@@ -74,9 +71,8 @@ class Doorway:
             return closest
         # In doubt, someone let in is still the same person: a door must not open twice for a hand across a face.
         interrupted = sighting.steady_since > presumed.looked_at
-        if not presumed.looks or presumed.likeness(look) >= (
-            SAME_FACE if interrupted and not presumed.let_in else OTHER_FACE
-        ):
+        needed = SAME_FACE if interrupted and not presumed.let_in else OTHER_FACE
+        if not presumed.looks or presumed.likeness(look) >= needed:
             return presumed
         presumed.track = None
         return self._begin(sighting, sighting.steady_since if interrupted else sighting.at)
@@ -84,3 +80,8 @@ class Doorway:
     def _begin(self, sighting: Sighting, first_seen_at: float) -> Approach:
         self.approaches.append(Approach(sighting.track, first_seen_at, sighting.at))
         return self.approaches[-1]
+
+
+def _has_left(approach: Approach, at: float) -> bool:
+    """Out of view; or in view but long since last at the door, by when the face may well be another's."""
+    return at - approach.seen_at >= GONE_SECONDS or (bool(approach.looks) and at - approach.looked_at >= _AWAY_SECONDS)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from mgface_edge.access.allowance import JUDGEMENTS, Allowance
 from mgface_edge.access.approach import LET_IN, Approach, Attempt
-from mgface_edge.access.spoofs import Spoofs, is_live
+from mgface_edge.access.spoofs import Spoofs
 from mgface_edge.domain import Look, Match
 from mgface_edge.person import Person
 from mgface_edge.reasons import Reason
@@ -13,6 +13,7 @@ from mgface_edge.vision.scene import Sighting
 
 FRESH_SECONDS = 0.5
 _PATIENCE_SECONDS = 3.0
+_PLAIN_SPOOF_SCORE = -6.0  # no live frame of NUAA scores under -3.5, and 95% of its prints score under -8
 _MAY_PASS = (Reason.SPOOF, Reason.STALE_FRAME, Reason.MASK_REQUIRED, Reason.MASK_FORBIDDEN)
 
 
@@ -27,10 +28,10 @@ class Judge:
         gallery: Gallery,
         stranger_rate: float,
         permit: Callable[[Person, bool], Reason],
-        liveness: Callable[[Sighting], float] | None,
+        liveness: Callable[[Sighting, bool], float] | None,
         now: Callable[[], float],
     ) -> None:
-        """`permit` takes a person and whether they are masked. With `liveness` None, every face counts as live."""
+        """`permit` and `liveness` are also told whether the face is masked. With no `liveness`, all count as live."""
         self.gallery = gallery
         self.allowance = Allowance(stranger_rate)
         self.spoofs = Spoofs()
@@ -49,7 +50,8 @@ class Judge:
         if approach.person_id is None:
             return attempt.refusal if attempt.spent else None
         reason = self._check(approach, attempt, approach.person_id)
-        if reason in _MAY_PASS and approach.looked_at - attempt.judged_at < _PATIENCE_SECONDS:
+        patient = approach.looked_at - attempt.judged_at < _PATIENCE_SECONDS
+        if reason in _MAY_PASS and patient and not _plainly_spoofed(attempt):
             attempt.refusal = reason
             return None
         return reason
@@ -79,18 +81,22 @@ class Judge:
             attempt.refusal = verdict
 
     def _check(self, approach: Approach, attempt: Attempt, person_id: str) -> Reason:
-        assert attempt.match
         person = self.gallery.person(person_id)
         if person is None:
             approach.person_id = None
             return Reason.UNKNOWN
-        if (reason := self.permit(person, attempt.match.masked)) not in LET_IN:
+        if (reason := self.permit(person, attempt.masked)) not in LET_IN:
             return reason
         if self._liveness:
             if self.spoofs.must_wait(person_id, approach.looked_at):
                 return Reason.TOO_MANY_SPOOFS
             while approach.unchecked:
-                attempt.liveness.append(self._liveness(approach.unchecked.popleft()))
-            if not is_live(attempt.liveness, attempt.match.masked):
+                attempt.liveness.append(self._liveness(approach.unchecked.popleft(), attempt.masked))
+            # Every score of the attempt counts, so a print gains nothing by waiting for a good frame.
+            if sum(attempt.liveness) < 0 or _plainly_spoofed(attempt):
                 return Reason.SPOOF
         return reason if self._now() - approach.looked_at <= FRESH_SECONDS else Reason.STALE_FRAME
+
+
+def _plainly_spoofed(attempt: Attempt) -> bool:
+    return any(score < _PLAIN_SPOOF_SCORE for score in attempt.liveness)

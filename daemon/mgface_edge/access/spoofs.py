@@ -1,22 +1,11 @@
-"""When a face counts as live, and what repeated spoofs lead to."""
+"""What repeated spoofs lead to."""
 
 from collections import deque
-from collections.abc import Sequence
-from statistics import fmean
-
-# Log odds, averaged over an attempt. benchmarks/liveness.py measures both; docs/liveness.md has the figures.
-LIVE_FROM = 0.0
-MASKED_LIVE_FROM = -1.0
 
 _SPOOFS_FOR_ALARM = 3
 _WINDOW_SECONDS = 300.0
 _FIRST_WAIT_SECONDS = 15.0
 _LONGEST_WAIT_SECONDS = 120.0
-
-
-def is_live(scores: Sequence[float], masked: bool) -> bool:
-    """Every score of the attempt counts, so a print gains nothing by waiting for a good frame."""
-    return fmean(scores) >= (MASKED_LIVE_FROM if masked else LIVE_FROM)
 
 
 class Spoofs:

@@ -57,7 +57,9 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         needs_button = config.intent.start == "button"
         doorkeeper = Doorkeeper(Doorway(examiner.look_at), judge, site.now, needs_button)
 
-        door = Door(config, config.log, home, on_mode=site.switch.set)
+        door = Door(
+            config, config.log, home, on_mode=site.switch.set, observe_only=lambda: site.config.rules.observe_only
+        )
         site.switch.connect(door)
         stack.enter_context(door)
         upkeep = Upkeep(site, feed, gallery, judge.spoofs, door, signals)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mgface_edge.access.settings import IntentSettings, LivenessSettings
-from mgface_edge.domain import Face, Frame, Look
+from mgface_edge.domain import Face, Look
 from mgface_edge.errors import UserError
 from mgface_edge.reasons import Reason
 from mgface_edge.vision.align import align
@@ -38,9 +38,9 @@ class Examiner:
         look = self._encoder.encode(crop)
         return Reason.COVERED if look.masked and look.eyes_covered_probability >= 0.5 else look
 
-    def liveness(self, sighting: Sighting) -> float:
+    def liveness(self, sighting: Sighting, masked: bool) -> float:
         assert self._liveness
-        return self._liveness.score(sighting.frame.image, sighting.face)
+        return self._liveness.score(sighting.frame.image, sighting.face, masked)
 
     def warm_up(self, height: int, width: int) -> Look:
         """A model's first run is its slowest, and the first person at the door should not pay for it."""
@@ -52,5 +52,5 @@ class Examiner:
         crop = align(image, face)
         find_flaw(image, face, crop)
         if self._liveness:
-            self.liveness(Sighting(Frame(image, 0), face, 0, 0, 0, 0))
+            self._liveness.score(image, face, masked=False)
         return self._encoder.encode(crop)

@@ -7,4 +7,4 @@ class Signals:
     def __init__(self) -> None:
         self.stop = self.reload = False
         for number, wish in ((signal.SIGTERM, "stop"), (signal.SIGINT, "stop"), (signal.SIGHUP, "reload")):
-            signal.signal(number, lambda *_, wish=wish: setattr(self, wish, True))  # type: ignore[misc]
+            signal.signal(number, lambda *_, wish=wish: setattr(self, wish, True))

@@ -9,7 +9,13 @@ from mgface_edge.vision.runtime import Model
 
 # Each model was trained on the face's box enlarged so many times.
 _CONTEXT = {"liveness_v2": 2.7, "liveness_v1se": 4.0}
-_LIVE_CLASS = 1
+_PRINT, _LIVE, _SCREEN = range(3)
+
+# The log odds that a face needs against a print, and against a screen. A real mask pushes the models towards "screen",
+# so a masked face needs less there; a mask laid on a print hides half of the paper, so it needs more there.
+# Set on the tuning part of benchmarks/liveness.py.
+_BARE_NEEDS = (0.0, 0.0)
+_MASKED_NEEDS = (1.0, -2.0)
 
 
 def has_liveness(bundle: Bundle) -> bool:
@@ -22,13 +28,13 @@ class Liveness:
     def __init__(self, bundle: Bundle) -> None:
         self._models = [(Model(bundle.files[name]), context) for name, context in _CONTEXT.items()]
 
-    def score(self, image: Image, face: Face) -> float:
-        """The log odds that the face is live, averaged over the models."""
-        odds = []
-        for model, context in self._models:
-            logits = model.run(cv2.resize(_surroundings(image, face, context), model.size))[0].ravel()
-            odds.append(logits[_LIVE_CLASS] - np.logaddexp.reduce(np.delete(logits, _LIVE_CLASS)))
-        return float(np.mean(odds))
+    def score(self, image: Image, face: Face, masked: bool) -> float:
+        """The log odds that the face has to spare: it looks live from 0 up."""
+        crops = [
+            (model, cv2.resize(_surroundings(image, face, context), model.size)) for model, context in self._models
+        ]
+        logits = np.mean([model.run(crop)[0].ravel() for model, crop in crops], axis=0)
+        return float(np.min(logits[_LIVE] - logits[[_PRINT, _SCREEN]] - (_MASKED_NEEDS if masked else _BARE_NEEDS)))
 
 
 def _surroundings(image: Image, face: Face, context: float) -> Image:

@@ -16,6 +16,7 @@ _IDLE_SEARCH_SECONDS = 1.0  # and how often when nothing moves
 _MOTION_GREY_LEVELS = 10
 _NEARER = 1.15  # a face takes over once it is this much larger, so that two side by side don't take turns
 _JUMP_FACES = 0.5
+_SWAY_FACES = 0.3
 _SAME_PICTURE = 0.8  # correlation of one face's thumbnails in two frames running
 
 
@@ -35,7 +36,7 @@ class _Track:
 
     def move(self, face: Face, at: float) -> None:
         self.face, self.seen_at = face, at
-        if _distance(self.spot, face) > _JUMP_FACES:
+        if _distance(self.spot, face) > _SWAY_FACES:
             self.spot, self.standing_since = face, at
 
 
