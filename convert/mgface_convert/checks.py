@@ -25,13 +25,13 @@ def sample_picture(network: Network) -> Image:
 
 
 def check_against_source(network: Network, path: Path, tensors: Sequence[str], source_input: Floats) -> None:
-    """ONNX's own evaluator must give the same `tensors`. `source_input` is the sample picture as the source takes it."""
+    """ONNX's own evaluator must give the same `tensors`. `source_input` is the sample as the source takes it."""
     evaluator = ReferenceEvaluator(onnx.load(path))
     feed = {evaluator.input_names[0]: source_input.transpose(2, 0, 1)[None].astype(np.float32)}
     expected = evaluator.run(list(tensors) or evaluator.output_names[:1], feed)
     outputs = network.ending_in(tensors or network.outputs[:1])
     for wanted, got in zip(expected, Model(lower(outputs)).run(sample_picture(network)), strict=True):
-        _require(f"The conversion of {path.name}", wanted, got.transpose(0, 3, 1, 2), LEAST_FLOAT_COSINE)
+        _require(f"The conversion of {path.name}", np.asarray(wanted), got.transpose(0, 3, 1, 2), LEAST_FLOAT_COSINE)
 
 
 def check_int8(network: Network, quantised: bytes) -> None:

@@ -22,7 +22,7 @@ def invent_person(first: Image, second: Image, rng: Generator) -> Image:
     share = 1 / (1 + np.exp(-rng.uniform(0.5, 3) * (parts + parts[:, ::-1])))
     blend = (first + share * (second - first)).astype(np.uint8)
     bend = smooth_noise(side, int(rng.integers(5, 10)), rng, channels=2)
-    bend = rng.uniform(0.3, 1.3) * (bend + bend[:, ::-1] * np.float32([-1, 1]))
+    bend = rng.uniform(0.3, 1.3) * (bend + bend[:, ::-1] * np.array([-1, 1], np.float32))
     grid = np.dstack(np.meshgrid(*[np.arange(side, dtype=np.float32)] * 2))
     return cv2.remap(blend, grid + bend, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
 
@@ -33,7 +33,7 @@ def misalign(picture: Image, rng: Generator, amount: float, side_px: int) -> Ima
     matrix = cv2.getRotationMatrix2D(
         (middle, middle), amount * rng.normal(0, 1.5), np.exp(amount * rng.normal(0, 0.025))
     )
-    matrix[:, 2] += amount * rng.normal(0, 0.9, 2) + (side_px - len(picture)) / 2
+    matrix[:, 2] = matrix[:, 2] + amount * rng.normal(0, 0.9, 2) + (side_px - len(picture)) / 2
     return cv2.warpAffine(picture, matrix, (side_px, side_px), flags=cv2.INTER_CUBIC)
 
 

@@ -49,7 +49,7 @@ class Lessons:
         self._chances = photos[person] ** -0.7 / (photos[person] ** -0.7).sum()
         self.typical_square = float((own**2).sum(1).mean())
         # Faces of one pose and light blend without ghosts.
-        thumbnails = np.float32(
+        thumbnails = np.array(
             [cv2.resize(trim(p), (12, 12), interpolation=cv2.INTER_AREA).mean(2) for p in self._pictures]
         )
         thumbnails = thumbnails.reshape(len(people), -1)
@@ -101,7 +101,9 @@ def tune_backbone(source: Network, portraits: Sequence[Portrait], real_masks: Se
         )
 
     # The upper rows learn to serve a projection of their own, which spares the embedding that bare faces use.
-    _, patches, targets, masked = map(torch.cat, zip(*([part.detach() for part in next_batch()] for _ in range(120))))
+    _, patches, targets, masked = map(
+        torch.cat, zip(*([part.detach() for part in next_batch()] for _ in range(120)), strict=True)
+    )
     weights, bias = ridge(patches[masked].numpy(), targets[masked].numpy(), 0.1)
     projection = torch.nn.Parameter(torch.tensor(weights)), torch.nn.Parameter(torch.tensor(bias))
 

@@ -1,4 +1,4 @@
-"""Fine-tunes the detector's close look, so that a mask does not move the landmarks from where the bare face has them."""
+"""Fine-tunes the detector's close look, so that a mask leaves the landmarks where the bare face has them."""
 
 from collections.abc import Sequence
 
@@ -40,8 +40,9 @@ def _labelled(detector: Detector, picture: Image) -> list[tuple[Image, Face]]:
     return [(picture, face), (turned, _mirrored(face, side))]
 
 
-def _lesson(teacher: Model, picture: Image, face: Face, real: Sequence[Image], rng: Generator) -> list[Floats]:
+def _lesson(teacher: Model, labelled: tuple[Image, Face], real: Sequence[Image], rng: Generator) -> list[Floats]:
     """A window as `detect_near` cuts it, perhaps masked, then the cells that the bare window should give."""
+    picture, face = labelled
     turn = NEAR_FACE_PX / face.size_px * np.exp(complex(rng.normal(0, 0.12), rng.normal(0, 0.15)))
     centre = complex(*face.centre) + complex(*rng.normal(0, 6, 2))
     if non_face := rng.random() < NON_FACE_SHARE:
@@ -66,7 +67,7 @@ def tune_landmarks(
     student = TorchNetwork(source, trained=lambda layer: True)
 
     def next_loss() -> torch.Tensor:
-        lessons = [_lesson(teacher, *faces[index], real_masks, rng) for index in rng.integers(len(faces), size=BATCH)]
+        lessons = [_lesson(teacher, faces[index], real_masks, rng) for index in rng.integers(len(faces), size=BATCH)]
         windows, *targets = (as_batch(list(maps)) for maps in zip(*lessons, strict=True))
         loss = torch.zeros(())
         for stride, cells, target in zip(STRIDES_PX, student(windows), targets, strict=True):

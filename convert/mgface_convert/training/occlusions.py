@@ -30,7 +30,7 @@ def wear_mask(portrait: Image, rng: Generator, worn: str = "usual", real: Sequen
         bottom=max(rng.uniform(112, 130), top + 24),
         jaw=rng.uniform(1.8, 4.5),
     )
-    cloth = _real_cloth(real[rng.integers(len(real))], rng) if real and rng.random() < 0.4 else _cloth(side, rng)
+    cloth = _real_cloth(real[int(rng.integers(len(real)))], rng) if real and rng.random() < 0.4 else _cloth(side, rng)
     picture = portrait.copy()
     if rng.random() < 0.6:
         colour = (230, 230, 230) if rng.random() < 0.6 else cloth[side // 2, side // 2].tolist()
@@ -67,9 +67,9 @@ def hold_hand(portrait: Image, rng: Generator, over: str) -> Image:
     middle = complex(56, 50 if over == "eyes" else 92) + margin * (1 + 1j)
     for finger in np.arange(4) - 1.5:
         root = middle + direction * (-60 + 11j * finger)
-        ends = [(int(end.real), int(end.imag)) for end in (root, root + direction * rng.uniform(88, 104))]
-        cv2.line(picture, *ends, (skin * 0.65).tolist(), 13, cv2.LINE_AA)
-        cv2.line(picture, *ends, (skin * rng.uniform(0.92, 1.08)).tolist(), 9, cv2.LINE_AA)
+        start, tip = [(int(end.real), int(end.imag)) for end in (root, root + direction * rng.uniform(88, 104))]
+        cv2.line(picture, start, tip, (skin * 0.65).tolist(), 13, cv2.LINE_AA)
+        cv2.line(picture, start, tip, (skin * rng.uniform(0.92, 1.08)).tolist(), 9, cv2.LINE_AA)
     return picture
 
 

@@ -16,10 +16,11 @@ from mgface_edge.gallery.descriptors import ROUTES, Descriptors
 # The share of the patch rows that each projection reads.
 REGIONS = {"above_nose": 4 / 7, "above_mouth": 6 / 7}
 DAMPING = 0.05
-CLUSTERS = 32
+CLUSTERS = 128
+PEOPLE_A_CLUSTER = 12
 FEWEST_PEOPLE_A_CENTRE = 4
-KNEE_QUANTILE = 0.85
-KNEE_WEIGHT = 0.5
+COHORT_FOLDS = 4
+LEAST_STRENGTH_SHARE = 0.5
 # Two labels whose photos are this alike are taken for one person: strangers stay under 0.6.
 SAME_PERSON_COSINE = 0.68
 # The tail is measured as far as this many pairs reach, and extended from there.
@@ -51,9 +52,7 @@ def fit_scoring(samples: Sequence[Sample], projection: bool) -> Arrays:
         fitted |= _fit_projections(fitting, Descriptors(fitted))
     descriptors = Descriptors(fitted)
     for route in ROUTES:
-        cohort = _fit_cohort(fitting, descriptors, route, wanted=projection or route == "global")
-        scores = stranger_scores([sample for sample in samples if sample.held_out], descriptors, cohort, route)
-        calibration = replace(cohort, **fit_tail(np.concatenate(list(scores.values()))))
+        calibration = _fit_route(samples, descriptors, route, with_cohort=projection or route == "global")
         fitted |= {f"{route}:{name}": values for name, values in asdict(calibration).items()}
     return {name: values.astype(np.float32) for name, values in fitted.items()}
 
@@ -63,14 +62,14 @@ def _with_aliases_merged(samples: Sequence[Sample]) -> list[Sample]:
     embeddings = np.array([sample.views[0].embedding for sample in samples])
     names = {sample.person: sample.person for sample in samples}
     for row, embedding in enumerate(embeddings):
-        for other in np.flatnonzero(embeddings[:row] @ embedding > SAME_PERSON_COSINE):
+        for other in np.flatnonzero(embeddings[:row] @ embedding > SAME_PERSON_COSINE).tolist():
             names[samples[row].person] = min(names[samples[row].person], names[samples[other].person])
     return [replace(sample, person=names[sample.person]) for sample in samples]
 
 
 def _fit_projections(samples: Sequence[Sample], descriptors: Descriptors) -> Arrays:
     """From the visible rows of a masked face to the descriptor of the same photo, bare."""
-    fitted = {}
+    fitted: Arrays = {}
     for region, share in REGIONS.items():
         inputs, targets = [], []
         for sample in samples:
@@ -86,39 +85,47 @@ def _fit_projections(samples: Sequence[Sample], descriptors: Descriptors) -> Arr
     return fitted
 
 
-def _photo_descriptors(samples: Sequence[Sample], descriptors: Descriptors, route: Route) -> Floats:
-    return np.array([descriptors.of_photo(sample.views[:2], sample.views[2:], route) for sample in samples])
-
-
-def _fit_cohort(samples: Sequence[Sample], descriptors: Descriptors, route: Route, wanted: bool) -> Calibration:
+def _fit_route(samples: Sequence[Sample], descriptors: Descriptors, route: Route, with_cohort: bool) -> Calibration:
+    """Strangers are the held-out people, each against every other person's photos in their own group."""
+    person, group = (
+        np.unique(labels, return_inverse=True)[1]
+        for labels in zip(*((s.person, s.group) for s in samples), strict=True)
+    )
+    photos = np.array([descriptors.of_photo(sample.views[:2], sample.views[2:], route) for sample in samples])
+    looks = [(row, look) for row, sample in enumerate(samples) if sample.held_out for look in sample.probes(route)]
+    asking = np.array([row for row, _ in looks])
+    probes = np.array([descriptors.of_probe(look, route) for _, look in looks])
     nothing = np.zeros(0)
-    if not wanted:
-        return Calibration(nothing, nothing, nothing, nothing)
-    photos = _photo_descriptors(samples, descriptors, route)
-    _, firsts, person = np.unique([sample.person for sample in samples], return_index=True, return_inverse=True)
-    people = unit(np.array([photos[person == index].mean(0) for index in range(len(firsts))]))
-    _, group, sizes = np.unique([samples[first].group for first in firsts], return_inverse=True, return_counts=True)
-    # A small group counts for more, or it would get no centre of its own.
-    clusters = KMeans(min(CLUSTERS, max(2, len(people) // 20)), n_init=5, random_state=0)
-    clusters.fit(people, sample_weight=sizes[group] ** -0.5)
-    centres = unit(clusters.cluster_centers_[np.bincount(clusters.labels_) >= FEWEST_PEOPLE_A_CENTRE])
-    cohort = Calibration(centres, nothing, nothing, nothing)
-    return replace(cohort, knee=np.array([np.quantile(cohort.likeness(photos), KNEE_QUANTILE), KNEE_WEIGHT]))
+    least_strength = np.array(LEAST_STRENGTH_SHARE * np.median([look.strength for _, look in looks]))
+    calibration = Calibration(nothing, nothing, nothing, nothing, least_strength)
+    photo_handicaps, probe_handicaps = np.zeros(len(photos), np.float32), np.zeros(len(probes), np.float32)
+    if with_cohort:
+        calibration = replace(calibration, centres=_centres(photos, person, group), shifts=_shifts(photos, group))
+        # New people are in no cluster, so each fold is measured against a cohort of the others.
+        for fold in range(COHORT_FOLDS):
+            own = person % COHORT_FOLDS == fold
+            others = replace(calibration, centres=_centres(photos[~own], person[~own], group[~own]))
+            photo_handicaps[own] = others.normalise(photos[own])[1]
+            probe_handicaps[own[asking]] = others.normalise(probes[own[asking]])[1]
+    table = calibration.normalise(probes)[0] @ calibration.normalise(photos)[0].T
+    table -= probe_handicaps[:, None] + photo_handicaps
+    strangers = (person[asking, None] != person) & (group[asking, None] == group)
+    return replace(calibration, **fit_tail(table[strangers]))
 
 
-def stranger_scores(
-    samples: Sequence[Sample], descriptors: Descriptors, cohort: Calibration, route: Route
-) -> dict[str, Floats]:
-    """For each group, every probe's score against every other person's photos in it."""
-    scores = {}
-    for group in sorted({sample.group for sample in samples}):
-        members = [sample for sample in samples if sample.group == group]
-        photos = _photo_descriptors(members, descriptors, route)
-        probes = np.array([descriptors.of_probe(look, route) for sample in members for look in sample.probes(route)])
-        asking = np.array([sample.person for sample in members for _ in sample.probes(route)])
-        table = probes @ photos.T - cohort.handicap(probes)[:, None] - cohort.handicap(photos)
-        scores[group] = table[asking[:, None] != np.array([sample.person for sample in members])]
-    return scores
+def _centres(photos: Floats, person: Floats, group: Floats) -> Floats:
+    people, firsts = np.unique(person, return_index=True)
+    means = unit(np.array([photos[person == index].mean(0) for index in people]))
+    clusters = KMeans(min(CLUSTERS, max(1, len(people) // PEOPLE_A_CLUSTER)), n_init=3, random_state=0)
+    # A small group counts for more, or it would get no centres of its own.
+    clusters.fit(means, sample_weight=np.bincount(group[firsts])[group[firsts]] ** -0.5)
+    sizes = np.bincount(clusters.labels_, minlength=clusters.n_clusters)
+    return unit(clusters.cluster_centers_[sizes >= FEWEST_PEOPLE_A_CENTRE])
+
+
+def _shifts(photos: Floats, group: Floats) -> Floats:
+    means = np.array([photos[group == index].mean(0) for index in np.unique(group)])
+    return np.linalg.svd(means - means.mean(0), full_matrices=False)[2][:-1]
 
 
 def fit_tail(scores: Floats) -> Arrays:

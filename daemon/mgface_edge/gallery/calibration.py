@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from mgface_edge.domain import Floats, Route
+from mgface_edge.domain import Floats, Route, unit
 
-NEAREST_CENTRES = 2
-CROWDING_WEIGHT = 0.2
+NEAREST_CENTRES = 5
+HANDICAP_WEIGHT = 0.25
 RUNNERS_UP = 10
 # How far above what is usual for their number the runners-up may score before the gallery counts as crowded.
 USUAL_SPREAD = 0.03
@@ -21,25 +21,24 @@ UNSEEN_TEMPLATES = 10
 class Calibration:
     centres: Floats
     """The cohort: (clusters, length) mean descriptors of training people. Empty for the paper's formula."""
-    knee: Floats
-    """The likeness to the cohort above which a neighbourhood is crowded, and the extra weight from there on."""
+    shifts: Floats
+    """(directions, length): how whole sets of photos differ from each other, which says nothing of a person."""
     scores: Floats
     log_chances: Floats
     """For rising `scores`, the logarithm of the chance that a stranger reaches that against one template."""
+    least_strength: Floats
+    """Weaker embeddings than this come from pictures that show no one in particular."""
 
     @staticmethod
     def of(fitted: Mapping[str, Floats], route: Route) -> "Calibration":
         return Calibration(*(fitted[f"{route}:{field.name}"] for field in fields(Calibration)))
 
-    def likeness(self, descriptors: Floats) -> Floats:
-        return np.sort(descriptors @ self.centres.T)[..., -NEAREST_CENTRES:].mean(-1)
-
-    def handicap(self, descriptors: Floats) -> Floats:
-        """What a face loses from its every similarity, for resembling many people."""
+    def normalise(self, descriptors: Floats) -> tuple[Floats, Floats]:
+        """The descriptors to compare, and the handicap that each bears for resembling many people."""
         if not len(self.centres):
-            return np.zeros(descriptors.shape[:-1], np.float32)
-        likeness = self.likeness(descriptors)
-        return CROWDING_WEIGHT * likeness + self.knee[1] * np.maximum(likeness - self.knee[0], 0)
+            return descriptors, np.zeros(descriptors.shape[:-1], np.float32)
+        likeness = np.sort(descriptors @ self.centres.T)[..., -NEAREST_CENTRES:].mean(-1)
+        return unit(descriptors - descriptors @ self.shifts.T @ self.shifts), HANDICAP_WEIGHT * likeness
 
     def crowding(self, ranked_scores: Floats, templates: int) -> float:
         """What every score loses when this gallery's runners-up score higher than the training people's would."""

@@ -1,4 +1,4 @@
-"""MGFace's mask-gated matching: a bare face is decided on its embedding, a masked one re-ranked by its upper patches."""
+"""Mask-gated matching: a bare face is decided on its embedding, a masked one re-ranked by its upper patches."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -45,12 +45,12 @@ class Matcher:
 
     def rank(self, look: Look, route: Route) -> tuple[Floats, Floats]:
         """The top k templates by embedding, in the order of their scores on `route`: rows and scores."""
-        descriptors, column = self._scoring.descriptors, self._columns[route]
-        rows = self.index.nearest(descriptors.of_probe(look, "global"), self._settings.top_k)
-        probe = descriptors.of_probe(look, route)
-        scores = column.descriptors[rows] @ probe - column.handicaps[rows]
-        if calibration := self._scoring.calibrations.get(route):
-            scores -= calibration.handicap(probe)
+        probe, handicap = self._scoring.probe(look, "global")
+        rows = self.index.nearest(probe, self._settings.top_k)
+        if route == "patch":
+            probe, handicap = self._scoring.probe(look, route)
+        column = self._columns[route]
+        scores = column.descriptors[rows] @ probe - column.handicaps[rows] - handicap
         order = np.argsort(-scores)
         return rows[order], scores[order]
 
@@ -66,6 +66,8 @@ class Matcher:
         candidates = tuple(map(Candidate, best, scores[:CANDIDATES_SHOWN].tolist()))
         if not calibration:
             return Match(route, look.masked, candidates, 1, Reason.UNCALIBRATED)
+        if look.strength < calibration.least_strength:
+            return Match(route, look.masked, candidates, 1, Reason.UNCLEAR_FACE)
         chance, *rival = (calibration.stranger_chance(score, count) for score in scores[:2])
         ambiguous = bool(rival) and chance <= self._settings.stranger_rate and rival[0] < CLEAR_LEAD * chance
         return Match(route, look.masked, candidates, chance, Reason.AMBIGUOUS if ambiguous else None)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mgface_edge.domain import Route
+import numpy as np
+
+from mgface_edge.domain import Floats, Look, Route
 from mgface_edge.gallery.calibration import Calibration
 from mgface_edge.gallery.descriptors import ROUTES, Descriptors
 from mgface_edge.vision.bundle import Bundle
@@ -14,6 +16,13 @@ class Scoring:
     descriptors: Descriptors
     calibrations: dict[Route, Calibration]
     """Empty if the bundle has no thresholds."""
+
+    def normalise(self, descriptor: Floats, route: Route) -> tuple[Floats, Floats]:
+        calibration = self.calibrations.get(route)
+        return calibration.normalise(descriptor) if calibration else (descriptor, np.zeros((), np.float32))
+
+    def probe(self, look: Look, route: Route) -> tuple[Floats, Floats]:
+        return self.normalise(self.descriptors.of_probe(look, route), route)
 
 
 @lru_cache(maxsize=2)

@@ -28,8 +28,7 @@ def pack(scoring: Scoring, views: Sequence[Look]) -> Floats:
     """The embedding's length, then for each route its handicap and its descriptor."""
     parts: list[Floats] = [np.array([len(views[0].embedding)])]
     for route in ROUTES:
-        descriptor = scoring.descriptors.of_photo(views[:2], views[2:], route)
-        handicap = scoring.calibrations[route].handicap(descriptor) if scoring.calibrations else 0
+        descriptor, handicap = scoring.normalise(scoring.descriptors.of_photo(views[:2], views[2:], route), route)
         parts += [np.array([handicap]), descriptor]
     return np.concatenate(parts, dtype=np.float32)
 

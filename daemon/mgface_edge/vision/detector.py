@@ -38,8 +38,8 @@ class Detector:
         found = _anchors(self._model(padded.shape[:2]).run(padded))
         found[:, 1:] /= scale
         faces = [_face(row) for row in found]
-        boxes = [face.box for face in faces]
-        return [faces[row] for row in cv2.dnn.NMSBoxes(boxes, found[:, 0], LEAST_CONFIDENCE, MOST_OVERLAP)]
+        boxes = [face.box.tolist() for face in faces]
+        return [faces[row] for row in cv2.dnn.NMSBoxes(boxes, found[:, 0].tolist(), LEAST_CONFIDENCE, MOST_OVERLAP)]
 
     def detect_near(self, image: Image, face: Face) -> Face | None:
         """The same face again, seen upright and at one size, which makes its landmarks steadier."""

@@ -8,9 +8,9 @@ from mgface_edge.reasons import Reason
 from mgface_edge.vision.align import ALIGNED, as_complex, similarity
 
 LEAST_SIZE_PX = 40
-LEAST_CONFIDENCE = 0.65
-MOST_TURN = 0.8
-LEAST_SHARPNESS = 0.02
+LEAST_CONFIDENCE = 0.72
+MOST_TURN = 0.6
+LEAST_SHARPNESS = 0.06
 LEAST_CONTRAST = 4
 
 
@@ -35,9 +35,9 @@ def turn_of(face: Face) -> float:
 
 def eye_detail(crop: Image) -> tuple[float, float]:
     """Round the eyes, which a mask leaves alone: the contrast in grey levels, and the share of it in fine detail."""
-    eyes = cv2.cvtColor(crop[34:62, 24:88], cv2.COLOR_BGR2GRAY).astype(np.float32)
+    grey = cv2.cvtColor(crop[34:62, 24:88], cv2.COLOR_BGR2GRAY).astype(np.float32)
     # Without the sensor's noise, which would pass for detail.
-    eyes = cv2.GaussianBlur(eyes, (0, 0), 0.8)
+    eyes = cv2.GaussianBlur(grey, (0, 0), 0.8)
     contrast = float(eyes.std())
     return contrast, float(cv2.Laplacian(eyes, cv2.CV_32F)[2:-2, 2:-2].std()) / (contrast + 1)
 
