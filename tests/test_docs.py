@@ -33,7 +33,10 @@ def blocks(page, language):
 def test_every_command_has_help_and_is_in_the_docs(name):
     assert COMMANDS[name].help
     assert [option.name for option in COMMANDS[name].params if not getattr(option, "help", None)] == []
-    assert any(re.search(rf"{name}(?![\w-])", page.read_text()) for page in PAGES)
+    group, _, word = name.rpartition(" ")
+    in_full, in_its_groups_table = rf"{name}(?![\w-])", rf"(?s){group} ….*`{word}[ `]"
+    short = rf"`{name.removeprefix('mgface-edge ')}[ `]" if " " in group else in_full
+    assert any(re.search(form, page.read_text()) for page in PAGES for form in (in_full, in_its_groups_table, short))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
