@@ -60,5 +60,5 @@ def taking_bgr(network: Network, rgb: bool, mean: float = 0, deviation: float = 
         if pixels.intersection(layer.inputs):
             bias = layer.bias[::-1] if layer.op == "affine" else layer.bias
             turned.append(replace(layer, weights=layer.weights[..., ::-1], bias=bias))
-            pixels |= {layer.output} if layer.op == "affine" else set()
+            pixels |= {layer.output} if layer.op in ("affine", "pad") else set()
     return network.replacing(turned)

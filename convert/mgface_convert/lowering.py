@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert.schema_py_generated import Padding
 
 from mgface_convert.flatbuffer import Flatbuffer
-from mgface_convert.network import Layer, Network, Shape
+from mgface_convert.network import Layer, Network, Shape, output_shape, same_padding
 from mgface_edge.domain import Floats
 
 Ranges = Mapping[str, Floats]
@@ -16,7 +16,8 @@ Grid = tuple[float, int]
 """An int8 tensor's scale and zero point."""
 
 SIGMOID_GRID = (1 / 256, -128)
-KEEP_THEIR_GRID = {"flatten", "max_pool"}
+KEEP_THEIR_GRID = {"flatten", "max_pool", "average_pool", "pad"}
+ACTIVATIONS = {"relu": "RELU", "relu6": "RELU6", "hard_swish": "HARD_SWISH", "sigmoid": "LOGISTIC"}
 
 
 def lower(network: Network, ranges: Ranges | None = None) -> bytes:
@@ -99,11 +100,15 @@ class _Lowering:
                 file.operator("ADD", [scaled, self._per_channel(layer.bias, bool(ranges))], output)
             case "add" | "mul":
                 file.operator(layer.op.upper(), inputs, output, fusedActivationFunction=int(layer.relu))
-            case "relu" | "sigmoid":
-                file.operator("RELU" if layer.op == "relu" else "LOGISTIC", inputs, output)
-            case "max_pool":
+            case activation if activation in ACTIVATIONS:
+                file.operator(ACTIVATIONS[activation], inputs, output)
+            case "pad":
+                self._pad(layer, inputs[0], output)
+            case "max_pool" | "average_pool":
+                same = any(layer.padding) and layer.padding == same_padding(layer, shape)
+                source, options = self._window(layer, inputs[0], same)
                 window = {"filterHeight": layer.window[0], "filterWidth": layer.window[1]}
-                file.operator("MAX_POOL_2D", inputs, output, padding=Padding.VALID, **window, **_strides(layer))
+                file.operator(f"{layer.op.upper()}_2D", [source], output, **window, **options)
             case "mean" | "row_mean":
                 axes = np.array([1, 2] if layer.op == "mean" else [2], np.int32)
                 file.operator("MEAN", [*inputs, file.constant(axes)], output, keepDims=True)
@@ -119,33 +124,37 @@ class _Lowering:
                 file.operator("CONCATENATION", inputs * 4, copies, axis=3)
                 file.operator("DEPTH_TO_SPACE", [copies], output, blockSize=2)
 
-    def _conv(self, layer: Layer, source: int, output: int) -> None:
-        height, width, channels = self.shapes[layer.inputs[0]]
+    def _pad(self, layer: Layer, source: int, output: int) -> int:
         top, left, bottom, right = layer.padding
-        same = layer.stride == (1, 1) and (2 * top + 1, 2 * left + 1) == layer.window and (top, left) == (bottom, right)
+        margins = self.file.constant(np.array([[0, 0], [top, bottom], [left, right], [0, 0]], np.int32))
+        if layer.op != "max_pool":
+            return self.file.operator("PAD", [source, margins], output)
         grid = self.grids[source]
+        lowest = np.array([-128], np.int8) if grid else np.array([np.finfo(np.float32).min])
+        return self.file.operator("PADV2", [source, margins, self.file.constant(lowest, *grid or ())], output)
+
+    def _window(self, layer: Layer, source: int, same: bool) -> tuple[int, dict[str, Any]]:
+        """The tensor for a window to slide over, and its options. Unless it is TFLite's `same`, padding comes first."""
         if any(layer.padding) and not same:
-            margins = self.file.constant(np.array([[0, 0], [top, bottom], [left, right], [0, 0]], np.int32))
-            padded = self._tensor(
-                f"{layer.output}/padded", (height + top + bottom, width + left + right, channels), grid
-            )
-            source = self.file.operator("PAD", [source, margins], padded)
-        weights, bias, scale = layer.weights, layer.bias, None
+            shape = output_shape(Layer("pad", layer.inputs, "", padding=layer.padding), self.shapes)
+            source = self._pad(layer, source, self._tensor(f"{layer.output}/padded", shape, self.grids[source]))
+        strides = {"strideH": layer.stride[0], "strideW": layer.stride[1]}
+        return source, {"padding": Padding.SAME if same else Padding.VALID, **strides}
+
+    def _conv(self, layer: Layer, source: int, output: int) -> None:
+        shape, grid = self.shapes[layer.inputs[0]], self.grids[source]
+        # With a stride, SAME depends on the picture's size, and the detector's file serves every size.
+        same = layer.stride == (1, 1) and layer.padding == same_padding(layer, shape)
+        source, options = self._window(layer, source, same)
+        weights, bias, scale, bias_scale = layer.weights, layer.bias, None, None
         if grid:
             # The floor keeps the bias of a channel with next to no weights inside 32 bits.
             scale = np.maximum(abs(weights).max((1, 2, 3)) / 127, abs(bias) / grid[0] / 2**30 + 1e-12)
             weights = np.round(weights.T / scale).T.astype(np.int8)
-            bias = np.round(bias / (scale * grid[0])).astype(np.int32)
-        options = {"padding": Padding.SAME if same else Padding.VALID, "fusedActivationFunction": int(layer.relu)}
+            bias_scale = scale * grid[0]
+            bias = np.round(bias / bias_scale).astype(np.int32)
         kind, axis = "CONV_2D", 0
-        if weights.shape[3] == 1 and len(weights) == channels:
+        if weights.shape[3] == 1 and len(weights) == shape[2]:
             kind, axis, weights, options["depthMultiplier"] = "DEPTHWISE_CONV_2D", 3, weights.transpose(3, 1, 2, 0), 1
-        constants = [
-            self.file.constant(weights, scale, axis=axis),
-            self.file.constant(bias, scale * grid[0] if grid else None),
-        ]
-        self.file.operator(kind, [source, *constants], output, **options, **_strides(layer))
-
-
-def _strides(layer: Layer) -> dict[str, Any]:
-    return {"strideH": layer.stride[0], "strideW": layer.stride[1]}
+        constants = [self.file.constant(weights, scale, axis=axis), self.file.constant(bias, bias_scale)]
+        self.file.operator(kind, [source, *constants], output, fusedActivationFunction=int(layer.relu), **options)

@@ -33,11 +33,20 @@ def conv(source: str, output: str, weights: Floats, bias: Floats) -> Layer:
     return Layer("conv", (source,), output, weights.astype(np.float32), bias.astype(np.float32), window)
 
 
+def same_padding(layer: Layer, shape: Shape) -> tuple[int, int, int, int]:
+    """What TFLite calls SAME: enough for ceil(size / stride) windows, with any odd cell at the end."""
+    rows, columns = (
+        max(window - (size % stride or stride), 0)
+        for size, window, stride in zip(shape[:2], layer.window, layer.stride, strict=True)
+    )
+    return rows // 2, columns // 2, rows - rows // 2, columns - columns // 2
+
+
 def output_shape(layer: Layer, shapes: Mapping[str, Shape]) -> Shape:
     height, width, channels = shapes[layer.inputs[0]]
     top, left, bottom, right = layer.padding
     match layer.op:
-        case "conv" | "max_pool":
+        case "conv" | "max_pool" | "average_pool" | "pad":
             rows = (height + top + bottom - layer.window[0]) // layer.stride[0] + 1
             columns = (width + left + right - layer.window[1]) // layer.stride[1] + 1
             return rows, columns, len(layer.weights) or channels

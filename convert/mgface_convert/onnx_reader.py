@@ -6,44 +6,39 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from mgface_convert.folding import fold
-from mgface_convert.network import Layer, Network, Shape, conv, output_shape
+from mgface_convert.network import Layer, Network, Shape, conv, output_shape, same_padding
+from mgface_convert.onnx_graph import before_normalising, load_model, needed_nodes, picture_input
 from mgface_edge.domain import Floats
 from mgface_edge.errors import UserError
 
-WITHOUT_PARAMETERS = {"Relu": "relu", "Sigmoid": "sigmoid", "GlobalAveragePool": "mean"}
-# A dense layer reads the whole map itself, so flattening it first does nothing.
-PASSED_THROUGH = {"Dropout", "Flatten", "Identity", "Reshape", "Squeeze"}
+WITHOUT_PARAMETERS = {"Relu": "relu", "Sigmoid": "sigmoid", "HardSwish": "hard_swish", "GlobalAveragePool": "mean"}
+RESHAPING = {"Flatten", "Reshape", "Squeeze", "Unsqueeze"}
 
 
 def read_onnx(path: Path, size: tuple[int, int], outputs: tuple[str, ...] = (), taps: tuple[str, ...] = ()) -> Network:
     """`size` is the input's height and width. `outputs` is by default the first one; `taps` are added to it."""
-    try:
-        graph = onnx.load(path).graph
-    except (DecodeError, OSError) as error:
-        raise UserError(f"{path} can't be read as ONNX ({error})", "Export or download it again.") from error
-    if not graph.output:
-        raise UserError(f"{path} holds no ONNX model", "Export or download it again.")
-    outputs = (outputs or (graph.output[0].name,)) + taps
+    model = load_model(path)
+    graph = model.graph
+    outputs = (outputs or (before_normalising(graph, graph.output[0].name),)) + taps
     if unknown := set(outputs) - {name for node in graph.node for name in node.output}:
         raise UserError(f"{path.name} has no tensor named {min(unknown)!r}", "Look the name up in a model viewer.")
-    reader = _Reader(graph, (*size, 3))
-    for node in _needed_nodes(graph, outputs):
-        reader.read(node)
+    reader = _Reader(model, (*size, 3))
+    for node in needed_nodes(graph, outputs):
+        try:
+            reader.read(node)
+        except (ValueError, KeyError, TypeError, IndexError) as error:
+            raise UserError(
+                f"The {node.op_type} that makes {node.output[0]!r} does not fit its input ({error})",
+                f"Check that the model takes pictures of {size[1]}x{size[0]}, and that ONNX Runtime runs it.",
+            ) from error
+    if constant := set(outputs).intersection(reader.constants):
+        raise UserError(f"{min(constant)!r} does not depend on the picture", "Name a feature map.")
     named = tuple(reader.aliases.get(name, name) for name in outputs)
     return fold(Network(reader.input, (*size, 3), tuple(reader.layers), named))
-
-
-def _needed_nodes(graph: onnx.GraphProto, outputs: tuple[str, ...]) -> list[onnx.NodeProto]:
-    needed, nodes = set(outputs), []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            needed.update(node.input)
-            nodes.append(node)
-    return nodes[::-1]
 
 
 def _unsupported(node: onnx.NodeProto, detail: str = "") -> UserError:
@@ -54,53 +49,86 @@ def _unsupported(node: onnx.NodeProto, detail: str = "") -> UserError:
 
 
 class _Reader:
-    def __init__(self, graph: onnx.GraphProto, input_shape: Shape) -> None:
-        self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        self.input = next(tensor.name for tensor in graph.input if tensor.name not in self.constants)
+    def __init__(self, model: onnx.ModelProto, input_shape: Shape) -> None:
+        self.opsets = {opset.domain: opset.version for opset in model.opset_import}
+        self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+        self.input = picture_input(model.graph)[0]
         self.shapes = {self.input: input_shape}
+        self.onnx_shapes: dict[str, tuple[int, ...]] = {self.input: (1, 3, *input_shape[:2])}
         self.aliases: dict[str, str] = {}
         self.layers: list[Layer] = []
 
     def read(self, node: onnx.NodeProto) -> None:
+        if node.domain not in ("", "ai.onnx"):
+            raise _unsupported(node, f" of {node.domain}")
+        output, kind = node.output[0], node.op_type
         options = {item.name: onnx.helper.get_attribute_value(item) for item in node.attribute}
-        tensors = tuple(self.aliases.get(name, name) for name in node.input if name and name not in self.constants)
-        constants = [self.constants[name] for name in node.input if name in self.constants]
-        if not tensors:
-            self.constants[node.output[0]] = _evaluate(node, constants, options)
-        elif node.op_type in PASSED_THROUGH:
-            if node.op_type == "Reshape" and (not constants or len(constants[0]) != 2):
+        sources = [name for name in node.input if name and name not in self.constants]
+        tensors = tuple(self.aliases.get(name, name) for name in sources)
+        if not tensors or kind == "Shape":
+            self.constants[output] = self._evaluate(node)
+        elif kind in ("Dropout", "Identity") or (kind == "Cast" and options["to"] == onnx.TensorProto.FLOAT):
+            self.aliases[output], self.onnx_shapes[output] = tensors[0], self.onnx_shapes[sources[0]]
+        elif kind in RESHAPING:
+            # A dense layer reads the whole map itself, so making it a vector first does nothing.
+            shape = self._evaluate(node).shape
+            if shape != self.onnx_shapes[sources[0]] and max(shape) < np.prod(shape):
                 raise _unsupported(node, " to anything but a vector")
-            self.aliases[node.output[0]] = tensors[0]
+            self.aliases[output], self.onnx_shapes[output] = tensors[0], shape
         else:
-            layer = self._layer(node, tensors, constants, options)
-            self.shapes[layer.output] = output_shape(layer, self.shapes)
+            layer = self._layer(node, tensors, options)
+            height, width, channels = self.shapes[output] = output_shape(layer, self.shapes)
+            if min(height, width) < 1:
+                raise ValueError("no pixels are left")
+            is_map = len(self.onnx_shapes[sources[0]]) == 4 and options.get("keepdims", 1)
+            self.onnx_shapes[output] = (1, channels, height, width) if is_map else (1, channels)
             self.layers.append(layer)
 
-    def _layer(
-        self, node: onnx.NodeProto, tensors: tuple[str, ...], constants: list[Floats], options: dict[str, Any]
-    ) -> Layer:
-        output, (height, width, channels) = node.output[0], self.shapes[tensors[0]]
+    def _evaluate(self, node: onnx.NodeProto) -> Floats:
+        """With zeros for whatever depends on the picture, so only shapes may matter there."""
+        feed = {
+            name: self.constants[name] if name in self.constants else np.zeros(self.onnx_shapes[name], np.float32)
+            for name in node.input
+            if name
+        }
+        graph = onnx.helper.make_graph([node], "", [], [onnx.ValueInfoProto(name=node.output[0])])
+        try:
+            return np.asarray(*ReferenceEvaluator(graph, opsets=self.opsets).run(None, feed))
+        except (NotImplementedError, RuntimeError) as error:
+            raise _unsupported(node) from error
 
-        def per_channel(op: str, *values: Any) -> Layer:
-            if any(np.size(value) not in (1, channels) for value in values):
+    def _layer(self, node: onnx.NodeProto, tensors: tuple[str, ...], options: dict[str, Any]) -> Layer:
+        output, shape = node.output[0], self.shapes[tensors[0]]
+        height, width, channels = shape
+        constants = [self.constants[name] for name in node.input if name in self.constants]
+        constant_first = node.input[0] in self.constants
+
+        def per_channel(op: str, weights: Any, bias: Any = 0) -> Layer:
+            if not {np.size(weights), np.size(bias)} <= {1, channels}:
                 raise _unsupported(node, " with a constant that is not one number a channel")
-            return Layer(op, tensors, output, *(np.resize(value, channels).astype(np.float32) for value in values))
+            weights, bias = (np.resize(value, channels).astype(np.float32) for value in (weights, bias))
+            return Layer(op, tensors, output, weights, bias)
 
         match node.op_type, constants:
             case kind, [] if kind in WITHOUT_PARAMETERS:
                 return Layer(WITHOUT_PARAMETERS[kind], tensors, output)
-            case "Conv", [weights, *bias]:
+            case "Conv", [weights, *bias] if len(tensors) == 1:
                 layer = conv(tensors[0], output, weights.transpose(0, 2, 3, 1), *bias or [np.zeros(len(weights))])
-                return _sliding(node, layer, options)
+                return _sliding(node, layer, shape, options)
             case "MaxPool", []:
                 layer = Layer("max_pool", tensors, output, window=tuple(options["kernel_shape"]))
-                return _sliding(node, layer, options)
-            case "AveragePool", [] if tuple(options["kernel_shape"]) == (height, width):
+                return _sliding(node, layer, shape, options)
+            case "AveragePool", []:
+                layer = Layer("average_pool", tensors, output, window=tuple(options["kernel_shape"]))
+                return _average(node, _sliding(node, layer, shape, options), shape, options)
+            case "ReduceMean", axes if sorted(np.ravel(options.get("axes", axes)) % 4) == [2, 3]:
                 return Layer("mean", tensors, output)
-            case (("Gemm" | "MatMul"), [matrix, *bias]) if options.get("alpha", 1) == options.get("beta", 1) == 1:
-                rows = matrix if options.get("transB") else matrix.T
-                weights = rows.reshape(-1, channels, height, width).transpose(0, 2, 3, 1)
-                return conv(tensors[0], output, weights, *bias or [np.zeros(len(rows))])
+            case "Pad", _:
+                return Layer("pad", tensors, output, padding=_margins(node, constants, options))
+            case (("Gemm" | "MatMul"), [matrix, *bias]) if not constant_first and not options.get("transA"):
+                rows = (matrix if options.get("transB") else matrix.T) * options.get("alpha", 1)
+                weights = rows.reshape(len(rows), channels, height, width).transpose(0, 2, 3, 1)
+                return conv(tensors[0], output, weights, np.resize(bias or 0, len(rows)) * options.get("beta", 1))
             case "BatchNormalization", [gain, shift, mean, variance]:
                 scale = gain / np.sqrt(variance + options.get("epsilon", 1e-5))
                 return per_channel("affine", scale, shift - mean * scale)
@@ -108,15 +136,20 @@ class _Reader:
                 return per_channel("prelu", slopes)
             case "LeakyRelu", []:
                 return per_channel("prelu", options.get("alpha", 0.01))
+            case "Clip", bounds if [float(end) for end in bounds or map(options.get, ("min", "max"), (-1, 0))] == [
+                0,
+                6,
+            ]:
+                return Layer("relu6", tensors, output)
             case (("Add" | "Mul") as kind, []):
                 return Layer(kind.lower(), tensors, output)
             case "Add", [value]:
                 return per_channel("affine", 1, value)
             case "Mul", [value]:
                 return per_channel("affine", value, 0)
-            case "Sub", [value] if node.input[1] in self.constants:
-                return per_channel("affine", 1, -value)
-            case "Div", [value] if node.input[1] in self.constants:
+            case "Sub", [value]:
+                return per_channel("affine", -1, value) if constant_first else per_channel("affine", 1, -value)
+            case "Div", [value] if not constant_first:
                 return per_channel("affine", 1 / value, 0)
             case "Concat", [] if options["axis"] == 1:
                 return Layer("concat", tensors, output)
@@ -125,25 +158,38 @@ class _Reader:
         raise _unsupported(node)
 
 
-def _sliding(node: onnx.NodeProto, layer: Layer, options: dict[str, Any]) -> Layer:
-    if max(options.get("dilations", [1])) > 1 or options.get("ceil_mode") or b"SAME" in options.get("auto_pad", b""):
-        raise _unsupported(node, " with dilation, ceil_mode or automatic padding")
-    if layer.op == "max_pool" and any(options.get("pads", ())):
-        raise _unsupported(node, " with padding")
-    return replace(layer, stride=tuple(options.get("strides", (1, 1))), padding=tuple(options.get("pads", (0,) * 4)))
+def _sliding(node: onnx.NodeProto, layer: Layer, shape: Shape, options: dict[str, Any]) -> Layer:
+    if max(options.get("dilations", [1])) > 1:
+        raise _unsupported(node, " with dilation")
+    layer = replace(layer, stride=tuple(options.get("strides", (1, 1))))
+    top, left, bottom, right = options.get("pads", (0,) * 4)
+    if options.get("auto_pad") == b"SAME_UPPER":
+        top, left, bottom, right = same_padding(layer, shape)
+    elif options.get("auto_pad") == b"SAME_LOWER":
+        bottom, right, top, left = same_padding(layer, shape)
+    elif options.get("ceil_mode"):
+        # One more window is taken where some cells would be left over, unless it would start in the padding.
+        before, after = np.array(shape[:2]) + np.array([top, left]), np.array([bottom, right])
+        extra = (layer.window - before - after) % layer.stride
+        bottom, right = (after + extra * (after + extra < layer.window)).tolist()
+    return replace(layer, padding=(top, left, bottom, right))
 
 
-def _evaluate(node: onnx.NodeProto, constants: list[Floats], options: dict[str, Any]) -> Floats:
-    """The value of a node whose inputs are all constant."""
-    match node.op_type, constants:
-        case "Constant", [] if "value" in options:
-            return numpy_helper.to_array(options["value"])
-        case "Identity", [value]:
-            return value
-        case "Reshape", [value, shape]:
-            return value.reshape(shape)
-        case "DequantizeLinear", [steps, scale, zero] if options.get("block_size"):
-            axis = options.get("axis", 1)
-            block_of = np.arange(steps.shape[axis]) // options["block_size"]
-            return (steps.astype(np.float32) - np.take(zero, block_of, axis)) * np.take(scale, block_of, axis)
-    raise _unsupported(node)
+def _average(node: onnx.NodeProto, pool: Layer, shape: Shape, options: dict[str, Any]) -> Layer:
+    padded = any(pool.padding)
+    if pool.window == shape[:2] and not padded:
+        return Layer("mean", pool.inputs, pool.output)
+    if not padded or (options.get("count_include_pad") and not options.get("ceil_mode")):
+        weights = np.full((shape[2], *pool.window, 1), 1 / np.prod(pool.window), np.float32)
+        return replace(pool, op="conv", weights=weights, bias=np.zeros(shape[2], np.float32))
+    if options.get("count_include_pad") or pool.padding != same_padding(pool, shape):
+        raise _unsupported(node, " with this padding")
+    return pool
+
+
+def _margins(node: onnx.NodeProto, constants: list[Floats], options: dict[str, Any]) -> tuple[int, int, int, int]:
+    pads, *filling = constants or [options["pads"], options.get("value", 0)]
+    match [int(pad) for pad in pads], options.get("mode", b"constant"):
+        case [0, 0, top, left, 0, 0, bottom, right], b"constant" if min(pads) >= 0 and not any(map(np.any, filling)):
+            return top, left, bottom, right
+    raise _unsupported(node, " with anything but zeros round the picture")

@@ -1,0 +1,1 @@
+"""Measures the door on a folder of people."""

@@ -1,0 +1,187 @@
+"""The door protocol: enrol one photo a person, then search every other photo as a member and as a stranger."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mgface_convert.evaluation.retrieval import with_several
+from mgface_convert.evaluation.shares import Share, resampled_share, share
+from mgface_convert.evaluation.sightings import Photo, Sighting
+from mgface_edge.domain import Candidate, Floats, Template
+from mgface_edge.enrolment.checks import FaceChecks
+from mgface_edge.enrolment.faces import Likeness
+from mgface_edge.enrolment.known import Known
+from mgface_edge.enrolment.plan import Applicant
+from mgface_edge.enrolment.registrar import Registrar, Shot
+from mgface_edge.errors import UserError
+from mgface_edge.gallery.matcher import Matcher
+from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.reasons import Reason
+from mgface_edge.vision.bundle import Bundle
+
+MOST_ENROLLED = 1000
+REFUSED = -1.0
+
+
+@dataclass(frozen=True)
+class Gallery:
+    templates: Mapping[str, Sequence[Template]]
+    """For everyone who was to be enrolled. One whose photos were refused has none, and is still a member."""
+    refused: Mapping[Photo, UserError]
+
+
+@dataclass(frozen=True)
+class Search:
+    photo: Photo
+    best: Candidate | None
+    evidence: float
+    """Minus the decimal logarithm of a stranger's chance; REFUSED where no threshold would grant it."""
+    reason: str
+    """At the stranger rate in use."""
+
+    @property
+    def right(self) -> bool:
+        return self.best is not None and self.best.person_id == self.photo.person
+
+    @property
+    def granted(self) -> bool:
+        return self.reason == Reason.GRANTED
+
+
+@dataclass(frozen=True)
+class Searches:
+    members: Sequence[Search]
+    strangers: Sequence[Search]
+
+
+@dataclass(frozen=True)
+class Door:
+    rank_1: Share | None
+    granted_at_1_in_100: Share | None
+    granted_at_1_in_1000: Share | None
+    granted: Share | None
+    """This and the rest are at the stranger rate in use, whose thresholds were fixed beforehand."""
+    taken_for_another: Share | None
+    strangers_admitted: Share | None
+    member_reasons: dict[str, int]
+
+
+def first_photos(bare: Sequence[Photo], masked: Sequence[Photo] = ()) -> list[Photo]:
+    """The photos to enrol: of all who have several, then of the rest in name order."""
+    several = set(with_several(bare, masked))
+    firsts = [own[0] for own in by_person(bare).values()]
+    return sorted(firsts, key=lambda photo: photo not in several)[:MOST_ENROLLED]
+
+
+def by_person(photos: Iterable[Photo]) -> dict[str, list[Photo]]:
+    grouped = defaultdict(list)
+    for photo in photos:
+        grouped[photo.person].append(photo)
+    return grouped
+
+
+def enrol(bundle: Bundle, sightings: Sequence[Sighting]) -> Gallery:
+    """By the rules of `enroll`, in memory."""
+    seen = {one.photo: one for one in sightings}
+    people = by_person(seen)
+    applicants = [Applicant(person, tuple(photo.file for photo in own)) for person, own in people.items()]
+    registrar = Registrar(Known({}, {}), (), FaceChecks(bundle, []), applicants, require_consent=False)
+    templates: dict[str, list[Template]] = {}
+    refused: dict[Photo, UserError] = {}
+    for applicant in applicants:
+        name = applicant.name
+        ruling = registrar.rule(applicant, [_shot(seen[photo]) for photo in people[name]], confirmed=False)
+        templates[name] = [Template(name, shot.likeness.template) for shot in ruling.taken if shot.likeness]
+        refused |= {Photo(name, file): problem for file, problem in ruling.refused.items()}
+    return Gallery(templates, refused)
+
+
+def _shot(sighting: Sighting) -> Shot:
+    file = sighting.photo.file
+    if sighting.unfit:
+        return Shot(file, problem=sighting.unfit)
+    assert sighting.look and sighting.template is not None
+    return Shot(file, str(file), Likeness(sighting.look, sighting.template, sighting.jpeg))
+
+
+def search(matcher: Matcher, sighting: Sighting, settings: MatchingSettings) -> Search:
+    if sighting.look is None:
+        return Search(sighting.photo, None, REFUSED, sighting.refusal or Reason.NO_FACE)
+    match = matcher.match(sighting.look)
+    evidence = REFUSED if sighting.refusal or match.objection else -np.log10(max(match.stranger_chance, 1e-300))
+    reason = sighting.refusal or match.verdict(settings.stranger_rate)
+    return Search(sighting.photo, next(iter(match.candidates), None), float(evidence), reason)
+
+
+def as_members(
+    bundle: Bundle, gallery: Gallery, probes: Sequence[Sighting], settings: MatchingSettings
+) -> list[Search]:
+    matcher = _matcher(bundle, gallery, None, settings)
+    return [search(matcher, probe, settings) for probe in probes if probe.photo.person in gallery.templates]
+
+
+def as_strangers(
+    bundle: Bundle, gallery: Gallery, probes: Sequence[Sighting], settings: MatchingSettings
+) -> list[Search]:
+    """Each with their own person taken out of the gallery."""
+    without: dict[str | None, list[Sighting]] = defaultdict(list)
+    for probe in probes:
+        without[probe.photo.person if gallery.templates.get(probe.photo.person) else None].append(probe)
+    searches = []
+    for person, own in without.items():
+        matcher = _matcher(bundle, gallery, person, settings)
+        searches += [search(matcher, probe, settings) for probe in own]
+    return searches
+
+
+def search_all(bundle: Bundle, gallery: Gallery, probes: Sequence[Sighting], settings: MatchingSettings) -> Searches:
+    return Searches(as_members(bundle, gallery, probes, settings), as_strangers(bundle, gallery, probes, settings))
+
+
+def _matcher(bundle: Bundle, gallery: Gallery, without: str | None, settings: MatchingSettings) -> Matcher:
+    templates = [one for person, own in gallery.templates.items() if person != without for one in own]
+    return Matcher(bundle, templates, settings)
+
+
+def tally(searches: Searches) -> Door:
+    members = searches.members
+    people = [one.photo.person for one in members]
+    reasons = Counter("taken_for_another" if one.granted and not one.right else str(one.reason) for one in members)
+    return Door(
+        share([one.right for one in members], people),
+        granted_at(searches, 0.01),
+        granted_at(searches, 0.001),
+        share([one.granted and one.right for one in members], people),
+        share([one.granted and not one.right for one in members], people),
+        admitted(searches.strangers),
+        dict(reasons.most_common()),
+    )
+
+
+def admitted(strangers: Sequence[Search]) -> Share | None:
+    return share([one.granted for one in strangers], [one.photo.person for one in strangers])
+
+
+def evidence_of(searches: Searches) -> tuple[Floats, Floats]:
+    """Of members and of strangers. No threshold grants a member for whom someone else comes first."""
+    members = [one.evidence if one.right else REFUSED for one in searches.members]
+    return np.array(members), np.array([one.evidence for one in searches.strangers])
+
+
+def clearing(members: Floats, strangers: Floats, stranger_rate: float) -> Floats:
+    """Which members clear the threshold that this share of strangers clears."""
+    return members > np.quantile(strangers, 1 - stranger_rate)
+
+
+def granted_at(searches: Searches, stranger_rate: float) -> Share | None:
+    """None if there are too few strangers to place that threshold. The interval allows for doubt in it."""
+    if len(searches.strangers) * stranger_rate < 1:
+        return None
+    evidence, members = np.concatenate(evidence_of(searches)), len(searches.members)
+
+    def outcomes(rows: Floats) -> Floats:
+        return clearing(evidence[rows[rows < members]], evidence[rows[rows >= members]], stranger_rate)
+
+    return resampled_share(outcomes, [one.photo.person for one in (*searches.members, *searches.strangers)])

@@ -1,0 +1,128 @@
+"""Both protocols on one folder of people, bare and masked."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from mgface_convert.evaluation import door
+from mgface_convert.evaluation.door import Door, Searches
+from mgface_convert.evaluation.findings import LookAlike, Retake, find_look_alikes, find_retakes
+from mgface_convert.evaluation.retrieval import Retrieval, matcher_ranker, retrieve, with_several
+from mgface_convert.evaluation.shares import Share, share
+from mgface_convert.evaluation.sightings import Sighting, list_photos, see, see_disguised
+from mgface_convert.training.occlusions import wear_mask
+from mgface_edge.enrolment.faces import Studio
+from mgface_edge.errors import UserError
+from mgface_edge.gallery.scoring import scoring_of
+from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.vision.bundle import Bundle
+
+LAYOUT = "Give a folder that holds a folder of photos, or a Name.jpg, for each person."
+
+
+@dataclass(frozen=True)
+class Faces:
+    bare: Sequence[Sighting]
+    masked: Sequence[Sighting]
+    masks_drawn: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    """For bare or for masked faces."""
+
+    retrieval: Retrieval
+    door: Door
+    mask_head: Share | None
+    searches: Searches
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model_id: str
+    settings: MatchingSettings
+    faces: Faces
+    gallery: door.Gallery
+    results: dict[str, Result]
+    look_alikes: list[LookAlike]
+    retakes: list[Retake]
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {
+            kind: {
+                "retrieval": asdict(result.retrieval),
+                "door": asdict(result.door),
+                "mask_head": result.mask_head and asdict(result.mask_head),
+            }
+            for kind, result in self.results.items()
+        }
+        return {
+            "model_id": self.model_id,
+            "one_stranger_in": self.settings.one_stranger_in,
+            "people": len({one.photo.person for one in self.faces.bare}),
+            "photos": len(self.faces.bare),
+            "members": len(self.gallery.templates),
+            "enrolled": sum(map(bool, self.gallery.templates.values())),
+            "masks_drawn": self.faces.masks_drawn,
+            **figures,
+            "look_alikes": [pair.to_json() for pair in self.look_alikes],
+            "retakes": [retake.to_json() for retake in self.retakes],
+        }
+
+
+def read_faces(bundle: Bundle, folder: Path, masked_folder: Path | None) -> Faces:
+    """Without `masked_folder`, a mask is drawn on each photo."""
+    photos, twins = list_photos(folder), list_photos(masked_folder) if masked_folder else []
+    people = {photo.person for photo in photos}
+    if len(people) < 2:
+        raise UserError(f"{folder} holds photos of fewer than two people", LAYOUT)
+    if masked_folder and people.isdisjoint(photo.person for photo in twins):
+        raise UserError(f"Nobody in {masked_folder} is in {folder}", "Give each person the same name in both.")
+    studio = Studio(bundle)
+    bare = see(studio, photos, {*door.first_photos(photos, twins), *with_several(photos, twins)})
+    if not any(one.look for one in bare):
+        raise UserError(f"No face was found in any photo of {folder}", LAYOUT)
+    return Faces(bare, see(studio, twins) if twins else see_disguised(studio, bare, wear_mask), not twins)
+
+
+def evaluate_folder(bundle: Bundle, folder: Path, masked_folder: Path | None, settings: MatchingSettings) -> Evaluation:
+    if not scoring_of(bundle).calibrations:
+        remedy = "Make its recipe with `mgface-edge fit`, and convert again."
+        raise UserError("The models in use have no thresholds, so they open no door", remedy)
+    return evaluate(bundle, read_faces(bundle, folder, masked_folder), settings)
+
+
+def evaluate(bundle: Bundle, faces: Faces, settings: MatchingSettings) -> Evaluation:
+    seen = {one.photo: one for one in faces.bare}
+    photos, twins = list(seen), [one.photo for one in faces.masked]
+    enrolled = {photo.person: seen[photo] for photo in door.first_photos(photos, twins)}
+    gallery = door.enrol(bundle, list(enrolled.values()))
+    collection = [seen[photo] for photo in with_several(photos, twins)]
+    rank = matcher_ranker(bundle, collection, settings)
+    spent = {one.photo.key for one in enrolled.values()}
+
+    results = {}
+    for kind, sightings in (("bare", faces.bare), ("masked", faces.masked)):
+        if others := [one for one in sightings if one.photo.key not in spent]:
+            searches = door.search_all(bundle, gallery, others, settings)
+        else:
+            # With one photo each there are no members to try, but everyone is a stranger to the rest.
+            searches = Searches([], door.as_strangers(bundle, gallery, sightings, settings))
+        head = mask_head_accuracy(sightings, masked=kind == "masked")
+        results[kind] = Result(retrieve(collection, sightings, rank), door.tally(searches), head, searches)
+
+    among_members = door.as_strangers(bundle, gallery, list(enrolled.values()), settings)
+    look_alikes = find_look_alikes(
+        enrolled,
+        (faces.bare, [*among_members, *results["bare"].searches.strangers]),
+        (faces.masked, results["masked"].searches.strangers),
+    )
+    retakes = find_retakes(enrolled, gallery, results["bare"].searches.members)
+    return Evaluation(bundle.model_id, settings, faces, gallery, results, look_alikes, retakes)
+
+
+def mask_head_accuracy(sightings: Sequence[Sighting], masked: bool) -> Share | None:
+    """A face that was not found counts as a wrong answer."""
+    right = [one.look is not None and one.look.masked == masked for one in sightings]
+    return share(right, [one.photo.person for one in sightings])

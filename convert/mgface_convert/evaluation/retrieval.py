@@ -1,0 +1,69 @@
+"""The paper's protocol: rank every bare photo for each query, with the query's own source photo left out."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mgface_convert.evaluation.shares import Share, share
+from mgface_convert.evaluation.sightings import Photo, Sighting
+from mgface_edge.domain import Floats, Look, Template
+from mgface_edge.gallery.matcher import Matcher
+from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.vision.bundle import Bundle
+
+Ranker = Callable[[Look, int], Floats]
+"""Rows of the gallery, best first: at least as many as asked for, if there are so many."""
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    p_at_1: Share | None
+    r_precision: Share | None
+    map_at_r: Share | None
+
+
+def with_several(bare: Sequence[Photo], masked: Sequence[Photo] = ()) -> list[Photo]:
+    """The bare photos of those who have more than one photo. A masked twin is not another photo."""
+    counts = Counter(person for person, _ in {photo.key for photo in (*bare, *masked)})
+    return [photo for photo in bare if counts[photo.person] > 1]
+
+
+def matcher_ranker(bundle: Bundle, gallery: Sequence[Sighting], settings: MatchingSettings) -> Ranker:
+    """The top k in the order of the route that the mask head chose, then the rest by their embeddings."""
+    templates = [Template(one.photo.person, one.template) for one in gallery if one.template is not None]
+    # The query's own photo would take up one of the k places.
+    top, whole = (
+        Matcher(bundle, templates, settings.model_copy(update={"top_k": count}))
+        for count in (settings.top_k + 1, len(templates))
+    )
+    if templates:
+        top.index.ready.wait()
+
+    def rank(look: Look, count: int) -> Floats:
+        rows = top.rank(look, "patch" if look.masked else "global")[0]
+        if count <= len(rows):
+            return rows
+        rest = whole.rank(look, "global")[0]
+        return np.r_[rows, rest[~np.isin(rest, rows)]]
+
+    return rank
+
+
+def retrieve(gallery: Sequence[Sighting], queries: Sequence[Sighting], rank: Ranker) -> Retrieval:
+    """`rank` knows those of `gallery` that have a template. The others still count as photos to be found."""
+    ranked = [one.photo for one in gallery if one.template is not None]
+    keys = {one.photo.key for one in gallery}
+    counts = Counter(person for person, _ in keys)
+    people, figures = [], []
+    for query in queries:
+        person, key = query.photo.person, query.photo.key
+        if not (relevant := counts[person] - (key in keys)):
+            continue
+        rows = rank(query.look, relevant + 1)[: relevant + 1] if query.look and ranked else ()
+        right = [ranked[row].person == person for row in rows if ranked[row].key != key]
+        hits = np.array(right + [False] * relevant)[:relevant]
+        people.append(person)
+        figures.append((hits[0], hits.mean(), (hits * hits.cumsum() / np.arange(1, relevant + 1)).mean()))
+    return Retrieval(*(share(column, people) for column in np.reshape(figures, (-1, 3)).T))

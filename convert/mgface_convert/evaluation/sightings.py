@@ -1,0 +1,118 @@
+"""What the door's own models make of each photo of a folder."""
+
+import zlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from rich.console import Console
+from rich.progress import track
+
+from mgface_convert.training.portraits import MARGIN_PX
+from mgface_edge.domain import Face, Floats, Image, Look
+from mgface_edge.enrolment.faces import Studio, Subject, fit_to_enrol
+from mgface_edge.enrolment.parallel import in_order
+from mgface_edge.enrolment.photos import BadPhoto, decode_photo, read_file
+from mgface_edge.enrolment.plan import plan_folder
+from mgface_edge.gallery.crops import pack_crop
+from mgface_edge.reasons import Reason
+from mgface_edge.vision.align import align, similarity
+
+Disguise = Callable[[Image, Generator], Image]
+"""Draws on an aligned portrait."""
+
+
+@dataclass(frozen=True)
+class Photo:
+    person: str
+    file: Path
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """A photo shares it with its masked twin."""
+        return self.person, self.file.stem
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """`face` and `look` are there whenever a face was found."""
+
+    photo: Photo
+    refusal: str | None
+    """Why the door would not judge it."""
+    unfit: BadPhoto | None
+    """Why enrolment would not take it."""
+    face: Face | None = None
+    look: Look | None = None
+    jpeg: bytes = b""
+    template: Floats | None = None
+
+
+def list_photos(folder: Path) -> list[Photo]:
+    """Each photo that `enroll` would read, under the name that it would give, in name order."""
+    applicants = plan_folder(folder, find_roster=False).applicants
+    return [Photo(applicant.name, file) for applicant in applicants for file in applicant.photos]
+
+
+def see(studio: Studio, photos: Sequence[Photo], for_gallery: Collection[Photo] = ()) -> list[Sighting]:
+    """Those in `for_gallery` also get a template, which costs several passes."""
+    wanted = set(for_gallery)
+
+    def see_one(photo: Photo) -> Sighting:
+        try:
+            subject = studio.subject_of_photo(read_file(photo.file))
+        except BadPhoto as problem:
+            return Sighting(photo, problem.code, problem)
+        return _sighting(photo, subject, studio.maker.make(subject.crop) if subject and photo in wanted else None)
+
+    return _with_progress("Reading photos", see_one, photos)
+
+
+def see_disguised(studio: Studio, bare: Sequence[Sighting], disguise: Disguise) -> list[Sighting]:
+    """The same photos, drawn on and searched for a face anew. A photo gets the same drawing on every run."""
+
+    def see_one(sighting: Sighting) -> Sighting:
+        if sighting.face is None:
+            return sighting
+        image, shrunk = decode_photo(read_file(sighting.photo.file))
+        # A shrunk photo's face may have been measured at another size.
+        subject = studio.subject(image) if shrunk else None
+        rng = np.random.default_rng(zlib.crc32(ascii(sighting.photo.key).encode()))
+        drawn = draw_on(image, subject.face if subject else sighting.face, disguise, rng)
+        return _sighting(sighting.photo, studio.subject(drawn), None)
+
+    return _with_progress("Drawing on photos", see_one, bare)
+
+
+def draw_on(image: Image, face: Face, disguise: Disguise, rng: Generator) -> Image:
+    """The drawing goes back onto the photo, so that the face keeps its size, tilt and surroundings."""
+    portrait = align(image, face, MARGIN_PX)
+    drawn = disguise(portrait, rng)
+    turn, shift = similarity(face)
+    shift += MARGIN_PX * (1 + 1j)
+    matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+    cloth, cover = (
+        cv2.warpAffine(layer, matrix, image.shape[1::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        for layer in (drawn, (drawn != portrait).any(2).astype(np.float32))
+    )
+    return cv2.blendLinear(cloth, image, cover, 1 - cover)
+
+
+def _sighting(photo: Photo, subject: Subject | None, template: Floats | None) -> Sighting:
+    try:
+        fit_to_enrol(subject)
+        unfit = None
+    except BadPhoto as problem:
+        unfit = problem.with_traceback(None)
+    if subject is None:
+        return Sighting(photo, Reason.NO_FACE, unfit)
+    return Sighting(photo, subject.flaw, unfit, subject.face, subject.look, pack_crop(subject.crop), template)
+
+
+def _with_progress(label: str, work: Callable[..., Sighting], items: Sequence[Photo | Sighting]) -> list[Sighting]:
+    console = Console(stderr=True)
+    sightings = in_order(work, items)
+    return list(track(sightings, label, len(items), console=console, transient=True, disable=not console.is_terminal))

@@ -1,0 +1,96 @@
+"""Fits a recipe to a user's ONNX face model, from a folder of faces."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from mgface_convert.backbone_network import read_backbone
+from mgface_convert.build import detector_parts
+from mgface_convert.checks import check_against_source, sample_picture
+from mgface_convert.evaluation.sightings import Photo, list_photos
+from mgface_convert.onnx_graph import load_model, picture_input
+from mgface_convert.onnx_reader import read_onnx
+from mgface_convert.recipe import BackboneSpec, Recipe
+from mgface_convert.sources import SOURCES, fetch
+from mgface_convert.training.fit import fit_recipe
+from mgface_convert.training.portraits import Portrait, read_portraits
+from mgface_edge.enrolment.folder import list_files
+from mgface_edge.enrolment.photos import BadPhoto, read_photo
+from mgface_edge.errors import UsageError, UserError
+from mgface_edge.vision.align import CROP_PX
+from mgface_edge.vision.bundle import Bundle, sha256_of
+from mgface_edge.vision.detector import Detector
+
+# A quarter are held out as strangers, so this many give 10,000 comparisons: the least that shows a tail.
+FEWEST_PEOPLE = 200
+# The default layers are the last maps with this many rows. Masks show best before the map is made of identity alone.
+LEAST_ROWS = {"patch_layer": 3, "mask_layer": 8}
+
+
+def describe(backbone: Path, **given: Any) -> BackboneSpec:
+    """`given` are the spec's fields. The size and the layers are taken from the model where they are None."""
+    fixed_px = picture_input(load_model(backbone).graph)[1]
+    size_px = given["size_px"] = given["size_px"] or fixed_px or CROP_PX
+    if fixed_px not in (None, size_px):
+        raise UsageError(f"{backbone.name} takes pictures of {fixed_px} pixels, not {size_px}", "Leave out --size.")
+    network = read_onnx(backbone, (size_px, size_px))
+    shapes = network.shapes()
+    for field, rows in LEAST_ROWS.items():
+        maps = [layer.output for layer in network.layers if shapes[layer.output][0] >= rows]
+        if not (given[field] or maps):
+            raise UsageError(f"{backbone.name} has no map of {rows} rows", "Give --patch-layer and --mask-layer.")
+        given[field] = given[field] or maps[-1]
+    try:
+        spec = BackboneSpec(sha256=sha256_of(backbone), **given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UsageError(f"{fault['loc'][0]} is {fault['input']}", f"{fault['msg']}.") from error
+    # Now, rather than after the minutes that the head takes.
+    source = read_backbone(backbone, spec)
+    picture = sample_picture(source)[..., :: -1 if spec.rgb else 1]
+    check_against_source(source, backbone, (), (picture - spec.mean) / spec.deviation)
+    return spec
+
+
+def fit_own(
+    backbone: Path,
+    spec: BackboneSpec,
+    folder: Path,
+    real_masks: Path | None,
+    assets: Path | None,
+    say: Callable[[str], None],
+) -> Recipe:
+    photos = list_photos(folder)
+    _require_enough({photo.person for photo in photos}, f"{folder} holds photos of")
+    masked = [Photo(file.stem, file) for file in list_files(real_masks).photos] if real_masks else []
+    yunet = fetch(SOURCES["detector"], assets)
+    detector = Detector(Bundle("", {name: part.content for name, part in detector_parts(yunet).items()}))
+    portraits = _read(detector, photos, say)
+    people = {portrait.person for portrait in portraits}
+    _require_enough(people, f"In {folder}, a face was found for")
+    cloths = [portrait.picture for portrait in _read(detector, masked, say)]
+    if real_masks and not cloths:
+        raise UserError(f"No face was found in {real_masks}", "Give a folder of photos of people in masks.")
+    say(f"Fitting on {len(portraits):,} photos of {len(people):,} people, and {len(cloths):,} real masks")
+    return fit_recipe(yunet, backbone, spec, {}, portraits, cloths)
+
+
+def _read(detector: Detector, photos: Sequence[Photo], say: Callable[[str], None]) -> list[Portrait]:
+    readable = []
+    for photo in photos:
+        try:
+            read_photo(photo.file)
+            readable.append((photo.person, photo.file))
+        except BadPhoto as problem:
+            say(f"Skipped {photo.file}: {problem}")
+    return read_portraits(detector, "own", readable)
+
+
+def _require_enough(people: set[str], finding: str) -> None:
+    if len(people) < FEWEST_PEOPLE:
+        raise UserError(
+            f"{finding} {len(people)} people, too few to set thresholds that keep strangers out",
+            f"Give at least {FEWEST_PEOPLE}, and better 1,000 or more. They need not be the door's members.",
+        )
