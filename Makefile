@@ -31,7 +31,7 @@ docs: .venv/.has-dev
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo "Installing into .venv. The first time takes a few minutes."
 	@$(BIN)/python -m pip install --quiet --editable '.[$*]'
-	@touch $@
+	@touch $@ .venv/.has-demo  # every extra named here includes it
 
 # hnswlib has no wheels, so it is compiled here.
 toolchain:
