@@ -60,6 +60,11 @@ class Look:
     def masked(self) -> bool:
         return self.mask_probability >= 0.5
 
+    @property
+    def covered(self) -> bool:
+        """Too little shows: sunglasses or a hand as well as a mask."""
+        return self.masked and self.eyes_covered_probability >= 0.5
+
     @staticmethod
     def pool(looks: Sequence["Look"]) -> "Look":
         """Several looks at one face as one, the more recognisable ones counting for more."""

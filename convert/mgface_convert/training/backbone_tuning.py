@@ -24,9 +24,9 @@ LAST_FROZEN = "conv_7_dw_relu"
 BATCH = 32
 RATE = 0.002
 MASKED_SHARE = 0.7
-INVENTED_SHARE = 0.75
+INVENTED_SHARE = 0.7
 BARE_WEIGHT = 2
-MASKED_EMBEDDING_WEIGHT = 0.1
+MASKED_EMBEDDING_WEIGHT = 0.3
 UPPER_ROWS = 4
 SLACK_PX = 8
 LOOK_ALIKE_POSES = 60
@@ -95,12 +95,12 @@ def tune_backbone(source: Network, portraits: Sequence[Portrait], real_masks: Se
             embeddings, patches = forward(as_batch([frozen.run(crop)[0][0] for crop in crops]).bfloat16())
         return (
             embeddings.flatten(1),
-            patches.flatten(1)[:, :upper],
+            torch.cat([patches[:, :upper], embeddings], 1).flatten(1),
             torch.tensor(np.stack(targets)),
             torch.tensor(masked),
         )
 
-    # The upper rows learn to serve a projection of their own, which spares the embedding that bare faces use.
+    # Masked faces are matched through a projection, so they need not bend the embedding that bare faces use.
     _, patches, targets, masked = map(
         torch.cat, zip(*([part.detach() for part in next_batch()] for _ in range(120)), strict=True)
     )

@@ -33,8 +33,8 @@ SFACE = BackboneSpec(
     reranker="projection",
 )
 STAGES = ["landmarks", "tuning", "tuned", "frozen", "paper"]
-LANDMARK_STEPS = 4000
-BACKBONE_STEPS = 6000
+LANDMARK_STEPS = 1500
+BACKBONE_STEPS = 5000
 # Levels each way for a weight's change. The backbone's 2.9 million changes must fit a small file.
 LANDMARK_LEVELS = 127
 BACKBONE_LEVELS = 15

@@ -11,7 +11,7 @@ from mgface_convert.recipe import Arrays
 from mgface_convert.training.regression import ridge
 from mgface_edge.domain import Floats, Look, Route, unit
 from mgface_edge.gallery.calibration import Calibration
-from mgface_edge.gallery.descriptors import ROUTES, Descriptors
+from mgface_edge.gallery.descriptors import ROUTES, Descriptors, visible_features
 
 # The share of the patch rows that each projection reads.
 REGIONS = {"above_nose": 4 / 7, "above_mouth": 6 / 7}
@@ -60,9 +60,12 @@ def fit_scoring(samples: Sequence[Sample], projection: bool) -> Arrays:
 def _with_aliases_merged(samples: Sequence[Sample]) -> list[Sample]:
     """One person under two names would pass for a stranger who scores like a member."""
     embeddings = np.array([sample.views[0].embedding for sample in samples])
+    # Another backbone's strangers may reach further than SFace's.
+    pairs = embeddings[:1000] @ embeddings[-1000:].T
+    limit = max(SAME_PERSON_COSINE, np.median(pairs) + 6 * pairs.std())
     names = {sample.person: sample.person for sample in samples}
     for row, embedding in enumerate(embeddings):
-        for other in np.flatnonzero(embeddings[:row] @ embedding > SAME_PERSON_COSINE).tolist():
+        for other in np.flatnonzero(embeddings[:row] @ embedding > limit).tolist():
             names[samples[row].person] = min(names[samples[row].person], names[samples[other].person])
     return [replace(sample, person=names[sample.person]) for sample in samples]
 
@@ -70,17 +73,16 @@ def _with_aliases_merged(samples: Sequence[Sample]) -> list[Sample]:
 def _fit_projections(samples: Sequence[Sample], descriptors: Descriptors) -> Arrays:
     """From the visible rows of a masked face to the descriptor of the same photo, bare."""
     fitted: Arrays = {}
+    first = samples[0].views[0]
+    rows = len(first.patches) if len(first.patches) > 1 else first.patches.size // len(first.embedding)
     for region, share in REGIONS.items():
+        visible = round(share * rows) * first.patches.size // rows
         inputs, targets = [], []
         for sample in samples:
-            whole = descriptors.of_photo(sample.views[:2], (), "global")
-            for look in [*sample.masked, *sample.views[2:]] if region == "above_nose" else sample.under_nose:
-                inputs.append(look.patches.ravel() / look.strength)
-                targets.append(whole)
-        rows = len(samples[0].views[0].patches)
-        rows = rows if rows > 1 else len(inputs[0]) // len(targets[0])
-        visible = round(share * rows) * len(inputs[0]) // rows
-        weights, bias = ridge(np.array(inputs)[:, :visible], np.array(targets), DAMPING)
+            looks = [*sample.masked, *sample.views[2:]] if region == "above_nose" else sample.under_nose
+            inputs += [visible_features(look, visible) for look in looks]
+            targets += [descriptors.of_photo(sample.views[:2], (), "global")] * len(looks)
+        weights, bias = ridge(np.array(inputs), np.array(targets), DAMPING)
         fitted |= {f"{region}:weights": weights, f"{region}:bias": bias}
     return fitted
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from mgface_edge.cli import daemon, door, enrol, models, people
+from mgface_edge.cli import daemon, door, enrol, measure, models, people
 from mgface_edge.errors import UserError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (models, enrol, people, daemon, door):
+for commands in (models, enrol, people, daemon, door, measure):
     app.add_typer(commands.app)
 
 

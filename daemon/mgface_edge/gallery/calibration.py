@@ -8,10 +8,12 @@ import numpy as np
 from mgface_edge.domain import Floats, Route, unit
 
 NEAREST_CENTRES = 5
-HANDICAP_WEIGHT = 0.25
+HANDICAP_WEIGHT = 0.35
 RUNNERS_UP = 10
+# With fewer, one relative would pass for a crowd.
+FEWEST_RUNNERS_UP = 3
 # How far above what is usual for their number the runners-up may score before the gallery counts as crowded.
-USUAL_SPREAD = 0.03
+USUAL_SPREAD = 0.015
 CROWDED_GALLERY_WEIGHT = 1.5
 # A few people can't show that a site's faces are alike, so every gallery is treated as this much larger.
 UNSEEN_TEMPLATES = 10
@@ -43,12 +45,12 @@ class Calibration:
     def crowding(self, ranked_scores: Floats, templates: int) -> float:
         """What every score loses when this gallery's runners-up score higher than the training people's would."""
         runners_up = ranked_scores[1 : 1 + RUNNERS_UP]
-        if not len(runners_up):
+        if len(runners_up) < FEWEST_RUNNERS_UP:
             return 0
         shares = (np.arange(len(runners_up)) + 1) / templates
         usual = np.interp(-np.log(shares), -self.log_chances, self.scores)
         leeway = USUAL_SPREAD * np.sqrt(RUNNERS_UP / len(runners_up))
-        return CROWDED_GALLERY_WEIGHT * max(float((runners_up - usual).mean() - leeway), 0)
+        return CROWDED_GALLERY_WEIGHT * max(float(np.median(runners_up - usual) - leeway), 0)
 
     def stranger_chance(self, score: float, templates: int) -> float:
         """How often a stranger's best score against `templates` templates is this high."""

@@ -26,7 +26,7 @@ class Descriptors:
         if not self._projections:
             return _upper_patches(look)
         weights, bias = self._projections["above_nose" if look.nose_covered_probability >= 0.5 else "above_mouth"]
-        return unit(look.patches.ravel()[: len(weights)] / look.strength @ weights + bias)
+        return unit(visible_features(look, len(weights) - len(look.embedding)) @ weights + bias)
 
     def of_photo(self, bare: Sequence[Look], masked: Sequence[Look], route: Route) -> Floats:
         """`bare` is the photo and its mirror image; `masked` the same under drawn masks."""
@@ -37,6 +37,11 @@ class Descriptors:
             return _upper_patches(bare[0])
         upper = unit(np.sum([self.of_probe(look, "patch") for look in masked], axis=0))
         return unit(whole + upper)
+
+
+def visible_features(look: Look, count: int) -> Floats:
+    """The first `count` patch features, which run from the top row down, then the embedding."""
+    return np.concatenate([look.patches.ravel()[:count] / look.strength, look.embedding])
 
 
 def _upper_patches(look: Look) -> Floats:

@@ -15,8 +15,8 @@ from mgface_edge.vision.bundle import Bundle
 
 CANDIDATES_SHOWN = 10
 SURE_GATE = 0.9
-# The best person must be this many times less likely to be a chance likeness than the next.
-CLEAR_LEAD = 10
+# The lead in score that the best person needs, when none, one or both of the best two would be recognised.
+LEAST_LEAD = (0, 0.02, 0.08)
 
 
 class Matcher:
@@ -34,7 +34,7 @@ class Matcher:
         if not self._people:
             return Match(route, look.masked, (), 1, Reason.NOBODY_ENROLLED)
         match = self._by_route(look, route)
-        if look.masked and look.eyes_covered_probability >= 0.5:
+        if look.covered:
             return replace(match, objection=Reason.COVERED)
         if 1 - SURE_GATE < look.mask_probability < SURE_GATE:
             # Either route may be the wrong one, so both must agree.
@@ -68,6 +68,7 @@ class Matcher:
             return Match(route, look.masked, candidates, 1, Reason.UNCALIBRATED)
         if look.strength < calibration.least_strength:
             return Match(route, look.masked, candidates, 1, Reason.UNCLEAR_FACE)
-        chance, *rival = (calibration.stranger_chance(score, count) for score in scores[:2])
-        ambiguous = bool(rival) and chance <= self._settings.stranger_rate and rival[0] < CLEAR_LEAD * chance
-        return Match(route, look.masked, candidates, chance, Reason.AMBIGUOUS if ambiguous else None)
+        chances = [calibration.stranger_chance(score, count) for score in scores[:2]]
+        recognised = sum(chance <= self._settings.stranger_rate for chance in chances)
+        ambiguous = len(scores) > 1 and scores[0] - scores[1] < LEAST_LEAD[recognised]
+        return Match(route, look.masked, candidates, chances[0], Reason.AMBIGUOUS if ambiguous else None)

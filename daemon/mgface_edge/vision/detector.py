@@ -13,7 +13,9 @@ from mgface_edge.vision.runtime import Model
 
 STRIDES_PX = (8, 16, 32)
 LEAST_CONFIDENCE = 0.5
-SURE_CONFIDENCE = 0.75
+# An upright face scores about 0.92, and one that lies on its side up to 0.86.
+SURE_CONFIDENCE = 0.88
+TURN_MUST_WIN_BY = 0.04
 MOST_OVERLAP = 0.3
 NEAR_SIDE_PX = 128
 NEAR_FACE_PX = 72
@@ -64,7 +66,7 @@ class Detector:
         for side_px, quarters in [(side, 0) for side in PHOTO_SIDES_PX] + [(PHOTO_SIDES_PX[0], n) for n in (1, 3, 2)]:
             rough = sorted(self._detect_turned(image, side_px, quarters), key=lambda face: -face.size_px)
             faces = [near for face in rough[:MOST_FACES_IN_PHOTO] if (near := self.detect_near(image, face))]
-            if _confidence(faces) > _confidence(best) + (0.1 if quarters else 0):
+            if _confidence(faces) > _confidence(best) + (TURN_MUST_WIN_BY if quarters else 0):
                 best = faces
             if _confidence(best) >= SURE_CONFIDENCE:
                 break

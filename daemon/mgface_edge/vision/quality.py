@@ -45,6 +45,6 @@ def eye_detail(crop: Image) -> tuple[float, float]:
 def _is_clipped(image: Image, face: Face) -> bool:
     """Whether a brow, an eye's outer corner or the mouth lies outside the picture."""
     turn, shift = similarity(face)
-    points = (np.r_[ALIGNED[:2] + np.array([-7 - 8j, 7 - 8j]), ALIGNED[3:]] - shift) / turn
+    points = (np.r_[ALIGNED[:2] + np.array([-11 - 9j, 11 - 9j]), ALIGNED[3:]] - shift) / turn
     height, width = image.shape[:2]
     return bool(((points.real < 0) | (points.real > width) | (points.imag < 0) | (points.imag > height)).any())
