@@ -5,11 +5,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
-from onnx.reference import ReferenceEvaluator
 
 from mgface_convert.lowering import lower
 from mgface_convert.network import Network
+from mgface_convert.onnx_graph import reference_evaluator
 from mgface_convert.recipe import mean_face
 from mgface_edge.domain import Floats, Image, unit
 from mgface_edge.errors import UserError
@@ -26,7 +25,7 @@ def sample_picture(network: Network) -> Image:
 
 def check_against_source(network: Network, path: Path, tensors: Sequence[str], source_input: Floats) -> None:
     """ONNX's own evaluator must give the same `tensors`. `source_input` is the sample as the source takes it."""
-    evaluator = ReferenceEvaluator(onnx.load(path))
+    evaluator = reference_evaluator(path)
     feed = {evaluator.input_names[0]: source_input.transpose(2, 0, 1)[None].astype(np.float32)}
     expected = evaluator.run(list(tensors) or evaluator.output_names[:1], feed)
     outputs = network.ending_in(tensors or network.outputs[:1])
