@@ -13,6 +13,7 @@ from mgface_convert.network import Network
 from mgface_edge.domain import Floats, Image
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.section import Section
+from mgface_edge.vision.bundle import FORMAT
 
 SHIPPED = Path(__file__).parent / "recipes"
 DEFAULT = "tuned"
@@ -64,7 +65,7 @@ class Recipe:
     @property
     def model_id(self) -> str:
         """Covers all that gives a template its meaning. The int8 and float builds of a recipe share it."""
-        digest = hashlib.sha256(self.spec.model_dump_json().encode())
+        digest = hashlib.sha256(f"{FORMAT}{self.spec.model_dump_json()}".encode())
         for arrays in (self.tuning, self.scoring):
             for name in sorted(arrays):
                 digest.update(arrays[name].tobytes())

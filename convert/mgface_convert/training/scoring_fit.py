@@ -18,7 +18,8 @@ REGIONS = {"above_nose": 4 / 7, "above_mouth": 6 / 7}
 DAMPING = 0.05
 CLUSTERS = 128
 PEOPLE_A_CLUSTER = 12
-FEWEST_PEOPLE_A_CENTRE = 4
+# A recipe holds aggregates, never one person's embedding.
+FEWEST_PEOPLE_A_CENTRE = 3
 COHORT_FOLDS = 4
 LEAST_STRENGTH_SHARE = 0.5
 # Two labels whose photos are this alike are taken for one person: strangers stay under 0.6.

@@ -8,7 +8,8 @@ import numpy as np
 from mgface_edge.domain import Floats, Route, unit
 
 NEAREST_CENTRES = 5
-HANDICAP_WEIGHT = 0.35
+# Cross-validated on training people: RMFRD's strangers then get in about as often as LFW's, not 40 times as often.
+HANDICAP_WEIGHT = 0.25
 RUNNERS_UP = 10
 # With fewer, one relative would pass for a crowd.
 FEWEST_RUNNERS_UP = 3

@@ -11,6 +11,7 @@ import numpy as np
 from mgface_edge.domain import Floats
 from mgface_edge.errors import UserError
 
+# Raise it when the code reads a bundle, or makes a template, in another way: every model id changes with it.
 FORMAT = 1
 FOLDER = "models"
 MANIFEST = "manifest.json"
