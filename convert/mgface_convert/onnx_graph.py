@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops.op_batch_normalization import BatchNormalization_9
 
 from mgface_edge.errors import UserError
 
@@ -22,6 +25,18 @@ def load_model(path: Path) -> onnx.ModelProto:
     if not model.graph.output:
         raise UserError(f"{path} holds no ONNX model", "Export or download it again.")
     return model
+
+
+class BatchNormalization(BatchNormalization_9):
+    """Below opset 14, ONNX's own mixes in the picture's statistics, as in training. It is found by its name."""
+
+    def _run(self, x: Any, *statistics: Any, epsilon: float = 1e-5, **_: Any) -> Any:
+        return super()._run(x, *statistics, epsilon)  # type: ignore[call-arg]
+
+
+def reference_evaluator(path: Path) -> ReferenceEvaluator:
+    """Runs the model in plain numpy, to check a conversion against."""
+    return ReferenceEvaluator(load_model(path), new_ops=[BatchNormalization])
 
 
 def picture_input(graph: onnx.GraphProto) -> tuple[str, int | None]:

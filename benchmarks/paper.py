@@ -1,0 +1,195 @@
+"""The MGFace paper's experiments on lfw_test and its masked twin, as Markdown.
+
+python benchmarks/paper.py
+python benchmarks/paper.py --backbone build/facenet.onnx --recipes build/facenet-paper
+
+The first recipe must use the paper's formula. Its frozen backbone also serves the cosine and EMD baselines.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import ot
+from face_sets import FaceSets, argument_parser, print_table
+
+from mgface_convert.backbone_network import read_backbone
+from mgface_convert.evaluation.evaluate import mask_head_accuracy
+from mgface_convert.evaluation.retrieval import Ranker, matcher_ranker, retrieve, with_several
+from mgface_convert.evaluation.sightings import Sighting
+from mgface_edge.domain import Floats, Look, unit
+from mgface_edge.gallery.descriptors import Descriptors
+from mgface_edge.gallery.settings import MatchingSettings
+
+SETTINGS = MatchingSettings()
+TOP_KS = (10, 20, 50, 100, 200, 500)
+GRIDS = (2, 3, 4, 7, 8)
+# The paper's default, and the cheapest fair grid for EMD, whose cost grows with the square of the patches.
+EMD_GRID = 4
+EMD_WEIGHT = 0.7
+EMD_ON_EVERY = 5
+METRICS = ("P@1", "RP", "MAP@R")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One recipe's view of the photos."""
+
+    name: str
+    sets: FaceSets
+    bare: Sequence[Sighting]
+    masked: Sequence[Sighting]
+
+    @staticmethod
+    def of(sets: FaceSets, name: str) -> "Trial":
+        photos = with_several(sets.lfw_photos)
+        return Trial(name, sets, sets.lfw(photos), sets.lfw_masked(photos))
+
+    @property
+    def gallery(self) -> list[Look]:
+        return [one.look for one in self.bare if one.look]
+
+    def ranker(self, top_k: int = SETTINGS.top_k) -> Ranker:
+        return matcher_ranker(self.sets.bundle, self.bare, MatchingSettings(top_k=top_k))
+
+    def measure(self, rank: Ranker, queries: Sequence[Sighting]) -> Floats:
+        """The three metrics, and the ranker's mean CPU milliseconds."""
+        seconds = []
+
+        def timed(look: Look, count: int) -> Floats:
+            start = time.thread_time()
+            rows = rank(look, count)
+            seconds.append(time.thread_time() - start)
+            return rows
+
+        figures = astuple(retrieve(self.bare, queries, timed))
+        return np.array([*(share[0] for share in figures), 1000 * np.mean(seconds)])
+
+    def by_query_set(self, rank: Ranker, every: int = 1) -> dict[str, Floats]:
+        bare, masked = (self.measure(rank, queries[::every]) for queries in (self.bare, self.masked))
+        return {"bare": bare, "masked": masked, "mixed": (bare + masked) / 2}
+
+
+def cells(figures: Floats) -> list[str]:
+    return [*(f"{figure:.1f}" for figure in figures[:3]), f"{figures[3]:.2f}"]
+
+
+def on_grid(patches: Floats, side: int) -> Floats:
+    """Adaptive average pooling of (rows, columns, length) to (side, side, length)."""
+    size, cell = len(patches), np.arange(side)[:, None]
+    inside = (np.arange(size) >= cell * size // side) & (np.arange(size) < -(-(cell + 1) * size // side))
+    pooling = (inside / inside.sum(1, keepdims=True)).astype(np.float32)
+    return (np.kron(pooling, pooling) @ patches.reshape(size * size, -1)).reshape(side, side, -1)
+
+
+def cosine_ranker(gallery: Sequence[Look]) -> Ranker:
+    embeddings = np.array([look.embedding for look in gallery])
+
+    def rank(look: Look, count: int) -> Floats:
+        distances = -(embeddings @ look.embedding)
+        rows = np.argpartition(distances, min(count, len(distances) - 1))[:count]
+        return rows[np.argsort(distances[rows])]
+
+    return rank
+
+
+def emd_ranker(gallery: Sequence[Look]) -> Ranker:
+    """DeepFace-EMD with its APC weights, on every query: a patch weighs what it shares with the other face's mean."""
+
+    def patches_and_mean(look: Look) -> tuple[Floats, Floats]:
+        patches = on_grid(look.patches, min(EMD_GRID, len(look.patches))).reshape(-1, look.patches.shape[-1])
+        return unit(patches), unit(patches.mean(0))
+
+    def weights(likeness: Floats) -> Floats:
+        positive = np.maximum(likeness, 0).astype(float) + 1e-9
+        return positive / positive.sum(-1, keepdims=True)
+
+    first_stage, embeddings = cosine_ranker(gallery), np.array([look.embedding for look in gallery])
+    all_patches, means = map(np.array, zip(*map(patches_and_mean, gallery), strict=True))
+
+    def rank(look: Look, count: int) -> Floats:
+        rows = first_stage(look, SETTINGS.top_k + 1)
+        (own, own_mean), theirs = patches_and_mean(look), all_patches[rows]
+        problems = zip(weights(theirs @ own_mean), weights(means[rows] @ own.T), 1.0 - theirs @ own.T, strict=True)
+        moved = np.array([(ot.emd(*problem, center_dual=False) * problem[2]).sum() for problem in problems])
+        return rows[np.argsort(EMD_WEIGHT * moved - (1 - EMD_WEIGHT) * embeddings[rows] @ look.embedding)]
+
+    return rank
+
+
+def formula_ranker(trial: Trial, side: int) -> Ranker:
+    """The paper recipe's order, had its patches been pooled to another grid. All pairs are scored at once."""
+
+    def described(looks: Sequence[Look]) -> Floats:
+        pooled = (replace(look, patches=on_grid(look.patches, side)) for look in looks)
+        return np.array([Descriptors({}).of_probe(look, "patch") for look in pooled])
+
+    queries, unchanged = [one.look for one in trial.masked if one.look], trial.ranker()
+    scores = dict(zip(queries, described(queries) @ described(trial.gallery).T, strict=True))
+
+    def rank(look: Look, count: int) -> Floats:
+        rows = unchanged(replace(look, mask_probability=0), count)
+        return rows[np.argsort(-scores[look][rows])] if look.masked else rows
+
+    return rank
+
+
+def method_rows(methods: dict[str, tuple[Trial, Ranker]], every: int = 1) -> Iterator[list[str]]:
+    for label, (trial, rank) in methods.items():
+        for queries, figures in trial.by_query_set(rank, every).items():
+            yield [label if queries == "bare" else "", queries, *cells(figures)]
+
+
+def head_row(trial: Trial) -> list[object]:
+    recipe = trial.sets.recipe
+    layers = read_backbone(trial.sets.backbone, recipe.spec).layers
+    return [
+        trial.name,
+        f"{sum(layer.weights.size + layer.bias.size for layer in layers):,}",
+        f"{sum(values.size for values in recipe.head.values()):,}",
+        mask_head_accuracy(trial.bare, masked=False),
+        mask_head_accuracy(trial.masked, masked=True),
+        mask_head_accuracy(trial.sets.mfr2("masked"), masked=True),
+    ]
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--recipes", nargs="+", default=["paper", "frozen", "tuned"], help="names or folders")
+    arguments = parser.parse_args()
+    trials = [Trial.of(FaceSets(arguments, recipe), Path(recipe).name) for recipe in arguments.recipes]
+    paper = trials[0]
+    if paper.sets.recipe.spec.reranker != "paper":
+        parser.error(f"the recipe {paper.name} does not use the paper's formula")
+
+    methods = {"Cosine": (paper, cosine_ranker(paper.gallery))}
+    methods |= {f"Recipe `{trial.name}`": (trial, trial.ranker()) for trial in trials}
+    columns = ("Method", "Queries", *METRICS, "ms a query")
+    print_table(f"All {len(paper.bare):,} photos", columns, method_rows(methods))
+    methods["EMD"] = paper, emd_ranker(paper.gallery)
+    title = f"Against EMD, with every {EMD_ON_EVERY}th photo as a query ({len(paper.bare[::EMD_ON_EVERY])})"
+    print_table(title, columns, method_rows(methods, EMD_ON_EVERY))
+
+    swept = {trial.name: trial for trial in (paper, trials[-1])}
+    print_table(
+        "Candidates re-ranked, masked queries",
+        ("k", *(f"`{name}`: {column}" for name in swept for column in ("P@1", "ms"))),
+        (
+            [k, *(cell for one in swept.values() for cell in cells(one.measure(one.ranker(k), one.masked))[::3])]
+            for k in TOP_KS
+        ),
+    )
+    sides = [side for side in GRIDS if side <= len(paper.gallery[0].patches)]
+    print_table(
+        "Grid size of the paper's formula, masked queries",
+        ("Grid", *METRICS),
+        ([f"{side}x{side}", *cells(paper.measure(formula_ranker(paper, side), paper.masked))[:3]] for side in sides),
+    )
+    columns = ("Recipe", "Backbone's parameters", "Head's", "Right, bare", "masked", "real masks")
+    print_table("The mask head", columns, map(head_row, trials))
+
+
+if __name__ == "__main__":
+    main()
