@@ -3,11 +3,11 @@
     python benchmarks/enrolment_speed.py MODELS PEOPLE_FOLDER
 
 Each person's first photo is enlarged to 12 MP and given a sensor's noise, so that it is as costly as a phone's.
+If there are too few people some come twice, and are read in full but then skipped as duplicates.
 """
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 import threading
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 
 from mgface_edge.enrolment.people import erase
 from mgface_edge.gallery.crops import load_templates
@@ -31,12 +32,17 @@ from mgface_edge.vision.bundle import Bundle
 def measure(label: str, home: Path, *arguments: object) -> None:
     command = [Path(sys.executable).with_name("mgface-edge"), *map(str, arguments)]
     started = time.monotonic()
-    with subprocess.Popen(command, env=os.environ | {"MGFACE_HOME": str(home)}, stdout=subprocess.PIPE) as process:
-        last_line = process.stdout.read().decode().splitlines()[-1][:70]
-        usage = os.wait4(process.pid, 0)[2]
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(command, env=os.environ | {"MGFACE_HOME": str(home)}, stdout=output)
+        peak_bytes = 0  # Sampled, since the kernel's own peak starts from this process's size.
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            time.sleep(0.02)
+            peak_bytes = max(peak_bytes, process.memory_info().rss)
+        output.seek(0)
+        usage, last_line = ended[2], output.read().splitlines()[-1][:70]
     print(
         f"{label:34} {time.monotonic() - started:6.2f} s, {usage.ru_utime + usage.ru_stime:6.2f} s of CPU, "
-        f"{usage.ru_maxrss // 1024:4} MB   {last_line}",
+        f"{peak_bytes // 2**20:4} MB   {last_line}",
         flush=True,
     )
 

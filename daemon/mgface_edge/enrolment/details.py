@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Any
 
 from dateutil import parser
@@ -58,6 +59,7 @@ def parse_date(text: str, what: str, order: str = "unknown") -> date | None:
     return day
 
 
+@lru_cache(maxsize=4096)
 def _read(text: str, day_first: bool) -> date | None:
     with suppress(ValueError, ArithmeticError):
         # A part that the text lacks comes from the default, so two defaults show it up.
