@@ -16,6 +16,7 @@ from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.camera.source import CameraLost
 from mgface_edge.errors import UserError
 from support.cameras import Picamera2, PiScene, standing, write_video
+from support.rtsp import RtspCamera
 from support.waiting import wait_for
 
 
@@ -170,3 +171,31 @@ def test_a_video_plays_to_its_end_whatever_its_name(tmp_path, monkeypatch, name)
     monkeypatch.chdir(tmp_path)
     with open_feed(CameraSettings.model_construct(source=name)) as feed:
         assert np.array_equal(list(filter(None, feed))[-1].image, picture(2))
+
+
+@pytest.fixture
+def stream(tmp_path):
+    (tmp_path / "password").write_text("p@ss/w#rd\n")
+    with RtspCamera(picture(0), "door:p@ss/w#rd") as camera:
+        source = f"rtsp://door@127.0.0.1:{camera.server_address[1]}/main"
+        yield camera, CameraSettings(source=source, password_file=tmp_path / "password")
+
+
+def test_a_stream_logs_in_and_gives_the_same_colours(stream):
+    with open_feed(stream[1]) as feed:
+        assert np.array_equal(next(filter(None, feed)).image, picture(0))
+
+
+def test_a_stream_that_falls_behind_counts_as_lost(stream):
+    camera, settings = stream
+    camera.lagging = True
+    with closing(open_source(settings)) as source, pytest.raises(CameraLost):
+        for _ in range(200):
+            source.read()
+
+
+def test_a_streams_wrong_password_is_printed_nowhere(stream, capfd):
+    stream[1].password_file.write_text("hunter2")
+    with pytest.raises(UserError, match="login") as refusal:
+        open_source(stream[1])
+    assert "hunter2" not in f"{refusal.value}{capfd.readouterr()}"

@@ -55,6 +55,11 @@ def test_a_holiday_cancels_the_hours_that_start_on_it():
     assert ask("2030-06-08T12:00+02:00", {"holidays": ["2030-06-08"]}) == "holiday"
 
 
+def test_a_groups_name_matches_however_its_letters_were_typed():
+    rules = {"allow": [{"groups": ["Infirmie\u0300res"]}]}
+    assert ask("2030-06-07T23:00+02:00", rules, groups=frozenset({"infirmi\u00e8res"})) == "granted"
+
+
 def test_once_a_rule_is_written_people_in_none_stay_out():
     assert ask("2030-06-07T23:00+02:00", {"allow": [NIGHTS]}, groups=frozenset()) == "group_not_allowed"
     assert ask("2030-06-07T23:00+02:00", {"allow": [NIGHTS, {}]}, groups=frozenset()) == "granted"

@@ -1,6 +1,7 @@
 """`mgface-edge run` and `door`, with real models and a real broker. Only the camera is a fake."""
 
 import base64
+import os
 import signal
 import socket
 import stat
@@ -175,13 +176,15 @@ def test_sighup_brings_in_new_rules_and_a_bad_file_leaves_the_old(kiosk, cli):
     assert kiosk.unlocks() == []
 
 
-def test_with_a_button_a_face_alone_opens_nothing(kiosk, cli, portraits):
+@pytest.mark.parametrize("wired", [False, True])
+def test_with_a_button_a_face_alone_opens_nothing(kiosk, cli, portraits, pins, wired):
     kiosk.camera.show(standing(portraits[MEMBER]))
-    kiosk.start(MGFACE_INTENT__START="button")
+    both_fakes = os.pathsep.join([cli.env["PYTHONPATH"], kiosk.camera.env["PYTHONPATH"]])
+    kiosk.start(MGFACE_INTENT__START="button", MGFACE_INTENT__BUTTON_PIN=23, PYTHONPATH=both_fakes)
     for _ in range(10):
         control.ask(cli.home, "frame")
     assert not kiosk.heard.settle().on("decision")
-    cli("door", "button")
+    pins.ground(23) if wired else cli("door", "button")
     assert kiosk.heard.wait("decision")[0].json["granted"]
 
 
@@ -223,6 +226,7 @@ def test_nobody_is_purged_by_a_clock_in_doubt(cli, member, tmp_path):
     [
         ("missing.mp4", "no video file"),
         ("notes.mp4", "Cannot play"),
+        ("photo.png", "mgface-edge identify"),
         ("/dev/v4l/by-id/no-such-camera", "group `video`"),
         ("rtsp://door:hunter2@127.0.0.1:{port}/1", "Cannot open the stream at 127.0.0.1"),
     ],
@@ -230,6 +234,7 @@ def test_nobody_is_purged_by_a_clock_in_doubt(cli, member, tmp_path):
 def test_no_camera_gets_one_message(cli, home, broker, tmp_path, monkeypatch, source, words):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notes.mp4").write_text("not a video")
+    cv2.imwrite("photo.png", EMPTY)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         source = source.format(port=closed.getsockname()[1])

@@ -7,7 +7,7 @@ import socket
 import socketserver
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +69,10 @@ def serve(home: Path, handlers: Mapping[str, Handler]) -> Iterator[None]:
                 answer = handlers[request["command"]](**request["arguments"])
             except UserError as error:
                 answer = {"error": [error.cause, error.remedy]}
-            except (ValueError, KeyError, TypeError):
+            except (ValueError, KeyError, TypeError, OSError):
                 answer = {"error": ["The daemon does not know this request", "Restart it after an upgrade."]}
-            self.wfile.write(_line(answer))
+            with suppress(OSError):  # the command was interrupted
+                self.wfile.write(_line(answer))
 
     with _address(home) as address:
         Path(address).unlink(missing_ok=True)

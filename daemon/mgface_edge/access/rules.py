@@ -1,5 +1,6 @@
 """Whether someone recognised may come in now."""
 
+import unicodedata
 from datetime import datetime, timedelta
 
 from mgface_edge.access.mode import Mode
@@ -36,11 +37,11 @@ def _check_dates(person: Person, rules: RulesSettings, moment: Moment) -> Reason
 
 
 def _check_schedule(person: Person, rules: RulesSettings, moment: Moment) -> Reason | None:
-    groups = {group.casefold() for group in person.groups}
+    groups = set(map(_folded, person.groups))
     theirs = [
         allow
         for allow in rules.allow or [Allow()]
-        if allow.groups is None or not groups.isdisjoint(map(str.casefold, allow.groups))
+        if allow.groups is None or not groups.isdisjoint(map(_folded, allow.groups))
     ]
     if not theirs:
         return Reason.GROUP_NOT_ALLOWED
@@ -53,6 +54,10 @@ def _check_schedule(person: Person, rules: RulesSettings, moment: Moment) -> Rea
     if any(allow.on_holidays or start.date() not in rules.holidays for allow, start in shifts):
         return None
     return Reason.HOLIDAY if shifts else Reason.OUTSIDE_SCHEDULE
+
+
+def _folded(group: str) -> str:
+    return unicodedata.normalize("NFKC", group).casefold().strip()
 
 
 def _always(allow: Allow) -> bool:

@@ -94,22 +94,29 @@ class VideoFile(_Capture):
         # OpenCV crashes on a name that is not UTF-8, and FFmpeg reads a colon in one as a protocol.
         try:
             with path.open("rb") as file:
-                super().__init__(f"/proc/self/fd/{file.fileno()}", cv2.CAP_FFMPEG, [], failure)
+                plain_name = f"/proc/self/fd/{file.fileno()}"
+                if cv2.haveImageReader(plain_name) and path.suffix.lower() not in (".mjpeg", ".mjpg"):
+                    raise UserError(f"{path} is a photo", "Name a video, or try the photo with `mgface-edge identify`.")
+                super().__init__(plain_name, cv2.CAP_FFMPEG, [], failure)
         except OSError:
             raise failure from None
         delivered, self._first = self._capture.read()
         if not delivered:
             raise failure
-        self._started_at: float | None = None
+        self._due_at: float | None = None
+        self._frame_seconds = 1 / max(self._capture.get(cv2.CAP_PROP_FPS), 1)
 
     def read(self) -> Image | None:
-        if self._started_at is None:
-            self._started_at = time.monotonic() - self._position_seconds
+        if self._due_at is None:
+            self._due_at = time.monotonic()
             return self._first
+        before = self._position_seconds
         delivered, image = self._capture.read()
         if not delivered:
             return None
-        time.sleep(max(0, self._started_at + self._position_seconds - time.monotonic()))
+        step = self._position_seconds - before
+        self._due_at += step if step > 0 else self._frame_seconds  # rpicam-vid's bare H.264 has no timestamps
+        time.sleep(max(0, self._due_at - time.monotonic()))
         return image
 
 

@@ -63,7 +63,8 @@ class Feed:
             raise self._refusal
 
     def __iter__(self) -> Iterator[Frame | None]:
-        self._changed_at = self._opened_at = self._now()
+        if self._newest is None:
+            self._changed_at = self._opened_at = self._now()
         self._wanted.set()
         given: Frame | None = None
         while not self._stopped:
@@ -131,7 +132,8 @@ class Feed:
             try:
                 with closing(self._open_camera()) as source:
                     self._opened.set()
-                    self._wanted.wait()
+                    if self._settings.is_file:  # a camera is read at once, or old frames would pile up in it
+                        self._wanted.wait()
                     self._read(source)
                     return
             except UserError as refusal:

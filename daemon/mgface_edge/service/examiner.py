@@ -36,7 +36,7 @@ class Examiner:
         if flaw := find_flaw(image, face, crop):
             return flaw
         look = self._encoder.encode(crop)
-        return Reason.COVERED if look.masked and look.eyes_covered_probability >= 0.5 else look
+        return Reason.COVERED if look.covered else look
 
     def liveness(self, sighting: Sighting, masked: bool) -> float:
         assert self._liveness

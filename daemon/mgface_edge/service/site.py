@@ -40,6 +40,6 @@ class Site:
             return
         self.config = self.config.model_copy(update={"rules": new.rules})
         record_admin(self.home, "rules_reloaded")
-        log.info("The rules are reloaded.")
+        log.info("Reloaded: %s.", f"{len(new.rules.allow)} rules" if new.rules.allow else "everyone enrolled may enter")
         if waiting := [f"[{name}]" for name, section in new if section != getattr(self.config, name)]:
             log.warning("The changes to %s need a restart.", ", ".join(waiting))

@@ -1,0 +1,98 @@
+"""What lingering and returning buy a stranger, and what the allowance for them costs members.
+
+python benchmarks/retries.py
+
+LFW photos stand in for frames. They differ far more than the frames of one visit, so a stranger draws more distinct
+tickets here than at a door, and a member who shows one photo gains nothing from pooling.
+"""
+
+from datetime import datetime
+from itertools import count, cycle, islice
+from types import SimpleNamespace
+
+from face_sets import FaceSets, argument_parser, print_table
+
+from mgface_convert.evaluation import door
+from mgface_edge.access.doorkeeper import Doorkeeper
+from mgface_edge.access.doorway import Doorway
+from mgface_edge.access.judge import Judge
+from mgface_edge.domain import Frame, Look
+from mgface_edge.gallery.matcher import Matcher
+from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.person import Person
+from mgface_edge.reasons import Reason
+from mgface_edge.vision.scene import Scene, Sighting
+
+FPS = 5
+FOLDS = 10
+
+
+def granted(matcher: Matcher, rate: float, visits) -> list[str]:
+    """Each visit is a list of looks, one a frame."""
+    gallery = SimpleNamespace(match=matcher.match, person=lambda name: Person(name, name))
+    judge = Judge(gallery, rate, lambda *_: Reason.GRANTED, None, lambda: 0)
+    doorkeeper = Doorkeeper(Doorway(lambda sighting: sighting.face), judge, datetime.now, needs_button=False)
+    clock, decisions = count(0, 1 / FPS), []
+    for visit in visits:
+        began = next(clock)
+        for look, at in zip(visit, clock, strict=False):
+            decisions += doorkeeper.attend(Scene(at, frozenset({0}), Sighting(Frame(None, at), look, 0, *[began] * 3)))
+        for at in islice(clock, 2 * FPS):
+            decisions += doorkeeper.attend(Scene(at))
+    return [decision.person_id for decision in decisions if decision.granted]
+
+
+def main() -> None:
+    sets = FaceSets(argument_parser(__doc__).parse_args(), "tuned")
+    bare, firsts = sets.lfw(), set(door.first_photos(sets.lfw_photos))
+    templates = door.enrol(sets.bundle, [one for one in bare if one.photo in firsts]).templates
+
+    def matcher(without=()):
+        return Matcher(
+            sets.bundle, [t for name, own in templates.items() if name not in without for t in own], settings
+        )
+
+    settings, strangers, members = MatchingSettings(), [], []
+    for kind, sightings in (("Bare", bare), ("Masked", sets.lfw_masked())):
+        looks, probes = {}, {}
+        for original, one in zip(bare, sightings, strict=True):
+            if one.look and not one.refusal:
+                looks.setdefault(one.photo.person, []).append(one.look)
+                if original.photo not in firsts:
+                    probes.setdefault(one.photo.person, []).append(one.look)
+        names = [name for name, own in looks.items() if len(own) >= 3]
+        apart = {
+            name: found
+            for fold in range(FOLDS)
+            for found in [matcher(names[fold::FOLDS])]
+            for name in names[fold::FOLDS]
+        }
+        for rate in (1e-1, 1e-2, 1e-3):
+            tallies = [0] * 4
+            for name in names:
+                own, found = looks[name], apart[name]
+                linger = list(islice(cycle(look for look in own for _ in range(FPS)), 60 * FPS))
+                returns = [[look] * 7 * FPS for look in islice(cycle(own), 11)]
+                tallies[0] += found.match(own[0]).verdict(rate) is Reason.GRANTED
+                tallies[1] += found.match(Look.pool(own[:5])).verdict(rate) is Reason.GRANTED
+                tallies[2] += bool(granted(found, rate, [linger]))
+                tallies[3] += bool(granted(found, rate, returns))
+            strangers.append((kind, f"1 in {1 / rate:.0f}", len(names), *tallies))
+        everyone, rate = matcher(), settings.stranger_rate
+        twice = {name: own for name, own in probes.items() if len(own) >= 2 and templates.get(name)}
+        tallies = [0] * 4
+        for name, own in twice.items():
+            match = everyone.match(own[0])
+            tallies[0] += match.verdict(rate) is Reason.GRANTED and match.candidates[0].person_id == name
+            tallies[1] += name in granted(everyone, rate, [[own[0]] * FPS])
+            tallies[2] += name in granted(everyone, rate, [[own[0]] * FPS + [own[1]] * FPS])
+            tallies[3] += name in granted(everyone, rate, [[own[0]] * FPS, [own[1]] * FPS])
+        members.append((kind, len(twice), *(f"{100 * tally / len(twice):.1f}" for tally in tallies)))
+    ways = ("One look", "Up to 5 pooled, once", "Lingers 60 s", "Returns 10 times")
+    print_table("Strangers admitted", ("Faces", "Rate set", "Strangers", *ways), strangers)
+    ways = ("`identify`", "`run`, one photo", "`run`, then a second", "`run`, a second as a retry")
+    print_table("Members granted, percent", ("Faces", "Members", *ways), members)
+
+
+if __name__ == "__main__":
+    main()
