@@ -39,9 +39,8 @@ class Detector:
         padded = cv2.copyMakeBorder(small, 0, -size[1] % 32, 0, -size[0] % 32, cv2.BORDER_CONSTANT)
         found = _anchors(self._model(padded.shape[:2]).run(padded))
         found[:, 1:] /= scale
-        faces = [_face(row) for row in found]
-        boxes = [face.box.tolist() for face in faces]
-        return [faces[row] for row in cv2.dnn.NMSBoxes(boxes, found[:, 0].tolist(), LEAST_CONFIDENCE, MOST_OVERLAP)]
+        boxes = np.hstack([found[:, 1:3] - found[:, 3:5] / 2, found[:, 3:5]]).tolist()
+        return [_face(found[row]) for row in cv2.dnn.NMSBoxes(boxes, found[:, 0].tolist(), LEAST_CONFIDENCE, MOST_OVERLAP)]
 
     def detect_near(self, image: Image, face: Face) -> Face | None:
         """The same face again, seen upright and at one size, which makes its landmarks steadier."""
