@@ -7,7 +7,7 @@ The first recipe must use the paper's formula. Its frozen backbone also serves t
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
@@ -136,10 +136,16 @@ def formula_ranker(trial: Trial, side: int) -> Ranker:
     return rank
 
 
-def method_rows(methods: dict[str, tuple[Trial, Ranker]], every: int = 1) -> Iterator[list[str]]:
-    for label, (trial, rank) in methods.items():
-        for queries, figures in trial.by_query_set(rank, every).items():
-            yield [label if queries == "bare" else "", queries, *cells(figures)]
+def compare(title: str, methods: dict[str, tuple[Trial, Ranker]], every: int = 1) -> list[float]:
+    """Prints the table. Returns each method's milliseconds for a mixed query."""
+    results = {label: trial.by_query_set(rank, every) for label, (trial, rank) in methods.items()}
+    rows = (
+        [label if queries == "bare" else "", queries, *cells(figures)]
+        for label, by_query_set in results.items()
+        for queries, figures in by_query_set.items()
+    )
+    print_table(title, ("Method", "Queries", *METRICS, "ms a query"), rows)
+    return [by_query_set["mixed"][3] for by_query_set in results.values()]
 
 
 def head_row(trial: Trial) -> list[object]:
@@ -166,11 +172,10 @@ def main() -> None:
 
     methods = {"Cosine": (paper, cosine_ranker(paper.gallery))}
     methods |= {f"Recipe `{trial.name}`": (trial, trial.ranker()) for trial in trials}
-    columns = ("Method", "Queries", *METRICS, "ms a query")
-    print_table(f"All {len(paper.bare):,} photos", columns, method_rows(methods))
-    methods["EMD"] = paper, emd_ranker(paper.gallery)
+    compare(f"All {len(paper.bare):,} photos", methods)
     title = f"Against EMD, with every {EMD_ON_EVERY}th photo as a query ({len(paper.bare[::EMD_ON_EVERY])})"
-    print_table(title, columns, method_rows(methods, EMD_ON_EVERY))
+    *_, ours_ms, emd_ms = compare(title, methods | {"EMD": (paper, emd_ranker(paper.gallery))}, EMD_ON_EVERY)
+    print(f"\nOn mixed queries, `{trials[-1].name}` is {emd_ms / ours_ms:.0f} times as fast as EMD.")
 
     swept = {trial.name: trial for trial in (paper, trials[-1])}
     print_table(

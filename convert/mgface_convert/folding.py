@@ -51,7 +51,8 @@ def scale_inputs(layer: Layer, factors: Floats) -> Layer:
 
 def taking_bgr(network: Network, rgb: bool, mean: float = 0, deviation: float = 1) -> Network:
     """Take BGR of 0-255, as OpenCV gives it, where the model wants (pixel - mean) / deviation."""
-    scaling = Layer("affine", ("bgr",), network.input, *np.float32([[1 / deviation] * 3, [-mean / deviation] * 3]))
+    gain, shift = (np.full(3, value, np.float32) for value in (1 / deviation, -mean / deviation))
+    scaling = Layer("affine", ("bgr",), network.input, gain, shift)
     network = fold(replace(network, input="bgr", layers=(scaling, *network.layers)))
     if not rgb:
         return network
