@@ -45,13 +45,16 @@ def table(heading: str, name: str, section: dict[str, Any]) -> Iterator[str]:
     nested = {}
     for key, field in section["properties"].items():
         field = resolved(field)
+        if "properties" in field:
+            nested[f"[{name}.{key}]"] = field
+            continue
         if "properties" in (item := resolved(field.get("items", {}))):
-            nested[f"{name}.{key}"] = item
+            nested[f"[[{name}.{key}]]"] = item
         kind = "tables, as below" if "properties" in item else values(field)
         default = "unset" if field.get("default") is None else f"`{json.dumps(field['default'])}`"
         yield f"| `{key}` | {kind} | {default} | {field['description']} |"
     for inner, item in nested.items():
-        yield from table(f"[[{inner}]]", inner, item)
+        yield from table(inner, inner.strip("[]"), item)
 
 
 if __name__ == "__main__":

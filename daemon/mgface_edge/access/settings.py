@@ -72,6 +72,9 @@ class Allow(Section):
         "00:00-24:00", max_length=20, description='Local time, the end not included. "22:00-06:00" runs overnight.'
     )
     on_holidays: bool = Field(False, description="Whether it also holds on the site's holidays.")
+    doors: tuple[Annotated[str, Field(min_length=1, max_length=32)], ...] | None = Field(
+        None, min_length=1, max_length=1000, description="The doors at which it holds. Unset: every door."
+    )
 
 
 class RulesSettings(Section):
