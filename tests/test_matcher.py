@@ -119,6 +119,12 @@ def test_two_people_who_match_alike_are_ambiguous_but_two_photos_of_one_are_not(
         assert matcher.match(grace.bare).verdict(RATE) == verdict
 
 
+def test_sunglasses_alone_are_judged_and_named_if_that_fails(bundle, grace, eileen):
+    matcher = Matcher(bundle, [grace.template], SETTINGS)
+    looks = [replace(seen.bare, eyes_covered_probability=0.9) for seen in (grace, eileen)]
+    assert [matcher.match(look).verdict(RATE) for look in looks] == [Reason.GRANTED, Reason.COVERED]
+
+
 def test_a_look_that_shows_too_little_is_refused_whatever_it_scores(bundle, grace):
     matcher = Matcher(bundle, [grace.template], SETTINGS)
     assert matcher.match(replace(grace.masked, eyes_covered_probability=0.9)).verdict(1) == Reason.COVERED

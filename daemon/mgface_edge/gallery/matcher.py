@@ -34,7 +34,8 @@ class Matcher:
         if not self._people:
             return Match(route, look.masked, (), 1, Reason.NOBODY_ENROLLED)
         match = self._by_route(look, route)
-        if look.covered:
+        unknown = match.verdict(self._settings.stranger_rate) is Reason.UNKNOWN
+        if look.covered or (unknown and look.eyes_covered_probability >= 0.5):
             return replace(match, objection=Reason.COVERED)
         if 1 - SURE_GATE < look.mask_probability < SURE_GATE:
             # Either route may be the wrong one, so both must agree.
