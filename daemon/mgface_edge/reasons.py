@@ -25,6 +25,7 @@ class Reason(StrEnum):
     STALE_FRAME = "stale_frame"
 
     LOCKDOWN = "lockdown"
+    ROSTER_STALE = "roster_stale"
     SUSPENDED = "suspended"
     CLOCK_WRONG = "clock_wrong"
     NOT_YET_VALID = "not_yet_valid"

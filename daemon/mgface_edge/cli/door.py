@@ -88,6 +88,7 @@ def log(
     until: Annotated[str | None, typer.Option(help="Written like --since.")] = None,
     reason: Annotated[list[str] | None, typer.Option(help="A code such as granted or spoof. May be repeated.")] = None,
     kind: Annotated[list[str] | None, typer.Option(help="decision, admin, alarm or lock. May be repeated.")] = None,
+    door: Annotated[list[str] | None, typer.Option(help="On the roster's owner: one door. May be repeated.")] = None,
     refused: Annotated[bool, typer.Option("--refused", help="Only refusals, whatever their reason.")] = False,
     limit: Annotated[
         int | None, typer.Option(min=1, max=10**9, help=f"Only the last so many. Default: {LINES_SHOWN}; exports: all.")
@@ -120,6 +121,7 @@ def log(
         person_ids=() if person is None else names.find(person),
         reasons=tuple(reason or ()),
         kinds=tuple(kind or ()),
+        doors=tuple(door or ()),
         refused=refused,
         limit=limit or (None if exporting and not follow else LINES_SHOWN),
     )

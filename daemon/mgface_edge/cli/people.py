@@ -4,13 +4,14 @@ import json
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from mgface_edge.cli import backup
 from mgface_edge.cli import options as opt
 from mgface_edge.cli.enrol import carry_out, plan_from_camera
+from mgface_edge.cli.table import cell, print_table
 from mgface_edge.errors import UsageError
 from mgface_edge.home import find_home
 from mgface_edge.person import Person, printable
@@ -37,11 +38,7 @@ def list_(as_json: opt.AsJson = False) -> None:
     elif not people:
         print(f"Nobody is enrolled in {find_home()}. Start with `mgface-edge enroll`.")
     else:
-        columns = [column for column in _COLUMNS if any(person[column] for person in people)]
-        rows = [[column.replace("_", " ").upper() for column in columns]]
-        rows += [[_text(person[column]) for column in columns] for person in people]
-        widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-        print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+        print_table(people, [column for column in _COLUMNS if any(person[column] for person in people)])
 
 
 @commands.command()
@@ -58,7 +55,7 @@ def show(who: opt.Who, as_json: opt.AsJson = False) -> None:
         return
     looks = details.pop("looks")
     for field, value in details.items():
-        print(f"{field.replace('_', ' '):18} {_text(value)}")
+        print(f"{field.replace('_', ' '):18} {cell(value)}")
     for look in looks:
         print(f"{'look':18} {look['id']}  added {look['added']} from {look['source']}")
 
@@ -187,7 +184,3 @@ def _find(who: str) -> Person:
 
 def _called(person: Person) -> str:
     return f"{person.name} ({person.id})"
-
-
-def _text(value: Any) -> str:
-    return (", ".join(value) if isinstance(value, list) else "yes" if value is True else str(value or "")) or "-"

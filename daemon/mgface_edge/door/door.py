@@ -114,6 +114,10 @@ class Door:
             log.warning("%s was granted, but the door stays locked: %s", decision.person_id, outcome)
         return outcome == "sent"
 
+    def open_for_admin(self) -> Outcome:
+        """One pulse. The caller logs who asked."""
+        return self._open("remote", time.monotonic(), uuid.uuid4().hex)
+
     def report_health(self, health: Mapping[str, Any]) -> None:
         faults = [*health.get("faults", ()), *self.faults()]
         self._link.retain(self._door.topic("health"), json.dumps({**health, "faults": faults}))

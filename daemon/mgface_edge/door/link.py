@@ -5,6 +5,7 @@ import socket
 import ssl
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,21 +33,23 @@ class Message:
 
 
 class Link:
-    """Subscribe first, then enter. Handlers run on the network thread, so they must not call `is_alive`."""
+    """Subscriptions outlive a reconnect. Handlers run on the network thread, so they must not call `is_alive`."""
 
     def __init__(self, settings: MqttSettings, client_id: str, status_topic: str | None = None) -> None:
         self._settings = settings
         self._status_topic = status_topic
         self._client = self._make_client(client_id)
-        self._topics: list[str] = []
+        self._topics: set[str] = set()
         self._retained: dict[str, str] = {}
-        self._retaining = threading.Lock()
+        self._restoring = threading.Lock()
         self._connected = threading.Event()
         self._probing = threading.Lock()
         self._answered = threading.Condition()
-        self._answered_id = 0
+        self._answered_ids: deque[int] = deque(maxlen=64)
         self._complained = False
         self._closing = False
+        self.connections = 0
+        """How many there have been. What was sent on an earlier one may be lost."""
 
     def __enter__(self) -> Self:
         self._client.connect_async(*self._settings.address, keepalive=self._settings.keepalive_seconds)
@@ -68,38 +71,49 @@ class Link:
     def wait_connected(self, timeout_seconds: float | None) -> bool:
         return self._connected.wait(timeout_seconds)
 
-    def subscribe(self, topic: str, handler: Callable[[Message], object]) -> None:
+    def subscribe(self, topic: str, handler: Callable[[Message], object], max_bytes: int = MAX_MESSAGE_BYTES) -> None:
         """At QoS 0 on a clean session, so that the broker keeps nothing for later."""
 
         def deliver(_client: mqtt.Client, _data: None, message: mqtt.MQTTMessage) -> None:
-            if len(message.payload) > MAX_MESSAGE_BYTES:
+            if len(message.payload) > max_bytes:
                 return
             try:
                 handler(Message(bytes(message.payload), bool(message.retain)))
             except Exception:  # it would end the network thread
                 log.exception("A message on %s could not be handled", topic)
 
-        self._topics.append(topic)
         self._client.message_callback_add(topic, deliver)
+        with self._restoring:
+            self._topics.add(topic)
+            if self.connected:
+                self._client.subscribe(topic)
 
-    def publish(self, topic: str, payload: str, qos: int = 0, retain: bool = False) -> bool:
+    def unsubscribe(self, topic: str) -> None:
+        with self._restoring:
+            self._topics.discard(topic)
+            if self.connected:
+                self._client.unsubscribe(topic)
+        self._client.message_callback_remove(topic)
+
+    def publish(self, topic: str, payload: str | bytes, qos: int = 0, retain: bool = False) -> bool:
         """False when it was dropped."""
         return self.connected and self._client.publish(topic, payload, qos, retain).rc == mqtt.MQTT_ERR_SUCCESS
 
     def retain(self, topic: str, payload: str) -> None:
         """Publish a state now, and again after every reconnect: a restarted broker may have forgotten it."""
-        with self._retaining:
+        with self._restoring:
             self._retained[topic] = payload
             self.publish(topic, payload, qos=1, retain=True)
 
-    def is_alive(self) -> bool:
+    def is_alive(self, timeout_seconds: float = ROUND_TRIP_SECONDS) -> bool:
         """One round trip to the broker. Leaving a topic that we never joined needs no rights and disturbs nobody."""
         with self._probing, self._answered:
             if not self.connected:
                 return False
-            self._answered_id = 0
+            self._answered_ids.clear()
             _, asked_id = self._client.unsubscribe("mgface/probe")
-            return self._answered.wait_for(lambda: self._answered_id == asked_id, ROUND_TRIP_SECONDS)
+            self._answered.wait_for(lambda: asked_id in self._answered_ids or not self.connected, timeout_seconds)
+            return asked_id in self._answered_ids
 
     def _make_client(self, client_id: str) -> mqtt.Client:
         settings = self._settings
@@ -125,13 +139,14 @@ class Link:
             self._complain(f"refused the login ({reason})", "Check mqtt.username and mqtt.password_file.")
             return
         client.drop_out_messages()  # paho would send again whatever the last connection left unacknowledged
-        for topic in self._topics:
-            client.subscribe(topic)
-        with self._retaining:
+        with self._restoring:
+            for topic in self._topics:
+                client.subscribe(topic)
             for topic, payload in self._retained.items():
                 client.publish(topic, payload, qos=1, retain=True)
             if self._status_topic and not self._closing:
                 client.publish(self._status_topic, "online", qos=1, retain=True)
+            self.connections += 1
             self._connected.set()
         self._complained = False
         log.info("Connected to the broker at %s", self._settings.broker)
@@ -149,6 +164,8 @@ class Link:
     def _on_disconnect(self, *_: Any) -> None:
         was_connected = self.connected
         self._connected.clear()
+        with self._answered:
+            self._answered.notify_all()
         if was_connected:
             self._complain("was lost", "Check it and the network, and that no other door has this door.name.")
         else:
@@ -156,7 +173,7 @@ class Link:
 
     def _on_unsubscribe(self, _client: mqtt.Client, _data: None, answered_id: int, *_: Any) -> None:
         with self._answered:
-            self._answered_id = answered_id
+            self._answered_ids.append(answered_id)
             self._answered.notify_all()
 
     def _complain(self, cause: str, remedy: str) -> None:

@@ -42,6 +42,10 @@ MIGRATIONS = (
         "CREATE TABLE stick_signers (public_key TEXT PRIMARY KEY, paired INTEGER NOT NULL)",
         "CREATE TABLE used_sticks (id TEXT PRIMARY KEY)",
     ),
+    (
+        "ALTER TABLE state ADD COLUMN copied TEXT",
+        "CREATE INDEX erasures_by_revision ON erasures (revision)",
+    ),
 )
 
 

@@ -16,6 +16,9 @@ class Erasures:
         self._db = db
         self._cipher = cipher
 
+    def __contains__(self, person_id: str) -> bool:
+        return self._db.execute("SELECT 1 FROM erasures WHERE person_id = ?", (person_id,)).fetchone() is not None
+
     def ids(self, since: int = 0) -> set[str]:
         return {row[0] for row in self._db.execute("SELECT person_id FROM erasures WHERE revision > ?", (since,))}
 

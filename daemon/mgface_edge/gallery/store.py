@@ -1,12 +1,12 @@
 """The gallery on disk: the only truth about who is enrolled. Names, crops and templates are all encrypted."""
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from mgface_edge.person import Person
 POLL_SECONDS = 0.25
 """How often a running daemon looks for changes."""
 SLOW_SCRUB_BYTES = 5_000_000
+JOINED_FILE = "joined.json"
+"""While a home holds this file, its gallery is a copy of another door's."""
 
 
 class Reader:
@@ -31,9 +33,20 @@ class Reader:
         self._cipher = cipher
         self.erasures = Erasures(db, cipher)
         self.sticks = Sticks(db)
-        self.gallery_id, self.revision, self.needs_scrub = db.execute(
-            "SELECT gallery_id, revision, needs_scrub FROM state"
+        self.gallery_id, self.revision, self.needs_scrub, self.copied = db.execute(
+            "SELECT gallery_id, revision, needs_scrub, copied FROM state"
         ).fetchone()
+
+    def __len__(self) -> int:
+        return self._db.execute("SELECT count(*) FROM people").fetchone()[0]
+
+    def changes(self, since: int, through: int) -> list[tuple[int, str]]:
+        """In order, the revision and id of each person whose last change or erasure lies in that span."""
+        return self._db.execute(
+            "SELECT revision, id FROM people WHERE revision BETWEEN :first AND :last UNION ALL "
+            "SELECT revision, person_id FROM erasures WHERE revision BETWEEN :first AND :last ORDER BY 1",
+            {"first": since + 1, "last": through},
+        ).fetchall()
 
     def people(self, since: int = 0) -> list[Person]:
         rows = self._db.execute("SELECT id, record FROM people WHERE revision > ?", (since,))
@@ -100,21 +113,28 @@ class Reader:
 
 
 class Writer(Reader):
-    """Changes that land together or not at all."""
+    """Changes that land together or not at all. Each person changed gets a revision of their own."""
+
+    def __init__(self, db: sqlite3.Connection, cipher: Cipher, *, people_are_fixed: bool) -> None:
+        super().__init__(db, cipher)
+        self._people_are_fixed = people_are_fixed
+        self._revisions: dict[str, int] = {}
 
     def put(self, dossier: Dossier) -> None:
         """Add a person, or replace all that is held of them."""
+        self._check_own()
         person = dossier.person
-        if self._db.execute("SELECT 1 FROM erasures WHERE person_id = ?", (person.id,)).fetchone():
+        if person.id in self.erasures:
             raise UserError(f"{person.id} has been erased", "Enrol them again as a new person.")
         self._delete("DELETE FROM people WHERE id = ?", person.id)
-        row = (person.id, self._next_revision, dossier.version, self._seal(person))
+        row = (person.id, self._revision_of(person.id), dossier.version, self._seal(person))
         self._db.execute("INSERT INTO people VALUES (?, ?, ?, ?)", row)
         for portrait in dossier.portraits:
             self._insert(person.id, portrait)
 
     def update(self, person_id: str, *portraits: Portrait, **fields: Any) -> Person:
         """Add portraits and change the named fields, keeping whatever another command changed meanwhile."""
+        self._check_own()
         before = self.person(person_id)
         if before is None:
             raise UserError(f"{person_id} was erased while this ran", "Run the command again.")
@@ -122,7 +142,7 @@ class Writer(Reader):
         person.check_dates()
         self._db.execute(
             "UPDATE people SET record = ?, revision = ?, version = version + 1 WHERE id = ?",
-            (self._seal(person), self._next_revision, person_id),
+            (self._seal(person), self._revision_of(person_id), person_id),
         )
         for portrait in portraits:
             self._insert(person_id, portrait)
@@ -134,20 +154,39 @@ class Writer(Reader):
         self._db.execute(
             "INSERT OR IGNORE INTO templates SELECT id, ?, ? FROM photos WHERE id = ?", (model_id, sealed, photo_id)
         )
-        self._db.execute("UPDATE people SET revision = ? WHERE id = ?", (self._next_revision, person_id))
+        self._db.execute("UPDATE people SET revision = ? WHERE id = ?", (self._revision_of(person_id), person_id))
 
     def remove_photo(self, person_id: str, photo_id: str) -> None:
         self._delete("DELETE FROM photos WHERE id = ?", photo_id)
         self.update(person_id)
 
     def erase(self, person_id: str) -> None:
-        self.erasures.note(person_id, [photo.digest for photo in self.photos(person_id)], self._next_revision)
+        self._check_own()
+        self.erasures.note(person_id, [photo.digest for photo in self.photos(person_id)], self._revision_of(person_id))
         self._delete("DELETE FROM people WHERE id = ?", person_id)
 
-    @cached_property
-    def _next_revision(self) -> int:
-        self._db.execute("UPDATE state SET revision = revision + 1")
-        return self.revision + 1
+    def note_copied(self, position: str) -> None:
+        """How far a copy has got. It lands with the changes that it counts."""
+        self._db.execute("UPDATE state SET copied = ?", (position,))
+
+    def start_afresh(self) -> None:
+        """Drop everybody, without erasing them: they may be put again. Whoever was erased stays so."""
+        self._check_own()
+        self._db.execute("DELETE FROM people")
+        self._db.execute("UPDATE state SET gallery_id = lower(hex(randomblob(8))), needs_scrub = 1")
+
+    def _check_own(self) -> None:
+        if self._people_are_fixed:
+            raise UserError(
+                "This door has joined a site, and its people come from the roster's owner",
+                "Make the change there, and it reaches every door.",
+            )
+
+    def _revision_of(self, person_id: str) -> int:
+        if person_id not in self._revisions:
+            self._db.execute("UPDATE state SET revision = revision + 1")
+            self._revisions[person_id] = self.revision + len(self._revisions) + 1
+        return self._revisions[person_id]
 
     def _seal(self, person: Person) -> bytes:
         return self._cipher.seal(json.dumps(person.to_json()).encode(), f"person {person.id}")
@@ -173,15 +212,20 @@ class Store:
     def __init__(self, home: Path) -> None:
         self.home = home
 
+    @property
+    def is_copy(self) -> bool:
+        return os.path.lexists(self.home / JOINED_FILE)
+
     @contextmanager
     def reading(self, wait_seconds: float = LOCK_WAIT_SECONDS) -> Iterator[Reader]:
         with transaction(self.home, write=False, wait_seconds=wait_seconds) as (db, cipher):
             yield Reader(db, cipher)
 
     @contextmanager
-    def writing(self, wait_seconds: float = LOCK_WAIT_SECONDS) -> Iterator[Writer]:
+    def writing(self, wait_seconds: float = LOCK_WAIT_SECONDS, *, for_owner: bool = False) -> Iterator[Writer]:
+        """In a copy, people change only `for_owner`."""
         with transaction(self.home, write=True, wait_seconds=wait_seconds) as (db, cipher):
-            yield Writer(db, cipher)
+            yield Writer(db, cipher, people_are_fixed=self.is_copy and not for_owner)
 
     def people(self) -> list[Person]:
         with self.reading() as gallery:

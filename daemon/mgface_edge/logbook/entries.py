@@ -19,7 +19,7 @@ from mgface_edge.person import printable
 
 Kind = Literal["decision", "admin", "alarm", "lock"]
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
@@ -30,6 +30,8 @@ CREATE TABLE IF NOT EXISTS entries (
 );
 CREATE INDEX IF NOT EXISTS by_time ON entries (time_ms);
 CREATE INDEX IF NOT EXISTS by_person ON entries (person_id, time_ms) WHERE person_id IS NOT NULL;
+CREATE TABLE IF NOT EXISTS identity AS SELECT lower(hex(randomblob(8))) AS log_id;
+CREATE TABLE IF NOT EXISTS merged (door TEXT, log_id TEXT, number INTEGER NOT NULL, PRIMARY KEY (door, log_id));
 PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
 """
@@ -62,6 +64,8 @@ class Query:
     refused: bool = False
     after_number: int = 0
     limit: int | None = None
+    doors: tuple[str, ...] = ()
+    before_number: int | None = None
 
 
 def log_path(home: Path) -> Path:
@@ -80,7 +84,7 @@ def open_log(home: Path) -> Iterator[sqlite3.Connection]:
             version = database.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
                 raise UserError(f"The log {path} was written by a newer mgface-edge", "Upgrade, or move the file away.")
-            if version == 0:
+            if version < SCHEMA_VERSION:
                 database.executescript(SCHEMA)
             database.execute("PRAGMA secure_delete = ON")
             with database:
@@ -93,6 +97,11 @@ def open_log(home: Path) -> Iterator[sqlite3.Connection]:
 
 
 def append(home: Path, entries: Iterable[Entry]) -> None:
+    with open_log(home) as database:
+        insert(database, entries)
+
+
+def insert(database: sqlite3.Connection, entries: Iterable[Entry]) -> None:
     rows = (
         (
             _ms(e.time),
@@ -105,8 +114,7 @@ def append(home: Path, entries: Iterable[Entry]) -> None:
         )
         for e in entries
     )
-    with open_log(home) as database:
-        database.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+    database.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def record_admin(
@@ -134,11 +142,15 @@ def find(home: Path, query: Query) -> Iterator[Entry]:
         return
     conditions: list[str] = ["id > ?" if query.after_number else "+id > ?"]  # unary + leaves the planner its indexes
     values: list[Any] = [query.after_number]
+    if query.before_number is not None:
+        conditions.append("id < ?")
+        values.append(query.before_number)
     for condition, time in (("time_ms >= ?", query.since), ("time_ms < ?", query.until)):
         if time is not None:
             conditions.append(condition)
             values.append(_ms(time))
-    for column, wanted in (("person_id", query.person_ids), ("reason", query.reasons), ("kind", query.kinds)):
+    filters = {"person_id": query.person_ids, "reason": query.reasons, "kind": query.kinds, "door": query.doors}
+    for column, wanted in filters.items():
         if wanted:
             conditions.append(f"{column} IN ({', '.join('?' * len(wanted))})")
             values.extend(map(printable, wanted))
@@ -149,9 +161,13 @@ def find(home: Path, query: Query) -> Iterator[Entry]:
         rows = database.execute(
             f"SELECT * FROM entries WHERE id IN ({matching}) ORDER BY id", [*values, query.limit or -1]
         )
-        for number, time_ms, kind, reason, door, person_id, actor, details in rows:
-            time = datetime.fromtimestamp(time_ms / 1000, UTC)
-            yield Entry(kind, reason, time, door, person_id, actor, json.loads(details), number)
+        yield from map(from_row, rows)
+
+
+def from_row(row: tuple[Any, ...]) -> Entry:
+    number, time_ms, kind, reason, door, person_id, actor, details = row
+    time = datetime.fromtimestamp(time_ms / 1000, UTC)
+    return Entry(kind, reason, time, door, person_id, actor, json.loads(details), number)
 
 
 def _ms(time: datetime) -> int:

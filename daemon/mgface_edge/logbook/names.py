@@ -16,10 +16,9 @@ class Names:
         self._home = home
         self._readable = True
         self._names: dict[str, str | None] = {}
-        self._read()
 
     def get(self, person_id: str) -> str | None:
-        if person_id not in self._names:  # erased, or enrolled while the log is being followed
+        if person_id not in self._names:
             self._names[person_id] = None
             self._read(person_id)
         return self._names[person_id]
@@ -28,6 +27,7 @@ class Names:
         """An id, even an erased person's; else everyone with that name; else everyone whose name holds it."""
         if is_person_id(text):
             return (text,)
+        self._read()
         wanted = text_key(text.replace("_", " "))
         names = {person_id: text_key(name) for person_id, name in self._names.items() if name and wanted}
         exact = tuple(person_id for person_id, name in names.items() if name == wanted)

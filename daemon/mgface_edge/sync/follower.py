@@ -1,0 +1,210 @@
+"""A joined door's side: it claims its name, then follows what the owner has signed."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from mgface_edge.clock import SiteClock
+from mgface_edge.files import write_private
+from mgface_edge.gallery.database import GalleryBusy
+from mgface_edge.gallery.store import POLL_SECONDS, Store
+from mgface_edge.sync.channel import Channel
+from mgface_edge.sync.envelope import Unreadable, agree, fingerprint, public_key, seal, unseal, verify
+from mgface_edge.sync.membership import Membership
+from mgface_edge.sync.messages import Claim, Head, Keys, Order, Page, Pass, Standing, page_after, topic_of
+from mgface_edge.sync.places import SITE_LOCKDOWN_FILE
+from mgface_edge.sync.replica import Replica
+from mgface_edge.sync.reporter import Reporter
+from mgface_edge.sync.rollcall import REPORT_SECONDS
+
+log = logging.getLogger(__name__)
+
+PAGES_AHEAD = 16
+"""A broker drops what a slow client has not read, so a door asks for a few pages at a time."""
+QUIET_SECONDS = 3
+"""Rewriting the file after an erasure holds up other changes, so it waits for a pause."""
+_SAVE_TIME_SECONDS = 600  # to spare the SD card
+
+
+class Follower:
+    """`step` runs on one thread. Any other may read `membership`, `is_whole` and `stale_seconds`."""
+
+    def __init__(
+        self, home: Path, channel: Channel, membership: Membership, faults: Callable[[], Iterable[str]]
+    ) -> None:
+        self._home, self._channel, self._faults = home, channel, faults
+        self.membership = self._saved = membership
+        self.replica = Replica(Store(home), membership.owner_key)
+        self._reporter = Reporter(home, channel, membership)
+        self._clock = SiteClock(home)
+        self._mail: dict[str, bytes] = {}
+        self._pages: dict[int, Page] = {}
+        self._session: int | None = None
+        self._heard_head = False
+        self._checked_at = self._changed_at = self._saved_at = self._current_at = -math.inf
+        moment = self._clock.read()
+        if membership.current_at and moment.trusted and membership.current_at <= moment.latest:
+            self._current_at = time.monotonic() - (moment.latest - membership.current_at).total_seconds()
+
+    @property
+    def is_whole(self) -> bool:
+        head, position = self.membership.head, self.replica.position
+        return head is not None and head.policy.rules is not None and position.whole and position.era == head.order.era
+
+    @property
+    def is_caught_up(self) -> bool:
+        """With what the broker has sent since this began."""
+        head = self.membership.head
+        return self._heard_head and self.is_whole and head is not None and self._order >= head.order
+
+    @property
+    def stale_seconds(self) -> float:
+        return time.monotonic() - self._current_at
+
+    def step(self) -> None:
+        """Call in a loop. It waits for a moment when there is nothing to do."""
+        self._mail |= self._channel.take(POLL_SECONDS)
+        self._read_mail()
+        try:
+            with suppress(GalleryBusy):
+                self._keep()
+        finally:
+            self._channel.watch(self._topics())
+            self._speak()
+
+    def close(self) -> None:
+        self._speak(now=True)
+        self._saved_at = -math.inf
+        self._save()
+
+    @property
+    def _order(self) -> Order:
+        head, position = self.membership.head, self.replica.position
+        return Order(position.era, head.order.edition if head else 0, position.revision)
+
+    def _topic(self, *leaf: str | int) -> str:
+        return topic_of(self.membership.owner_key, *leaf)
+
+    def _topics(self) -> list[str]:
+        if self.membership.shut_out:
+            return []
+        first = page_after(self.replica.position.revision)
+        pages = [self._topic("page", first + ahead) for ahead in range(PAGES_AHEAD) if self.replica.position.era]
+        return [self._topic("pass", self.membership.door), self._topic("head"), self._reporter.answer_topic, *pages]
+
+    def _read_mail(self) -> None:
+        """What can't be read yet is kept while its topic is wanted, since the key to it may be on its way."""
+        own_pass, wanted = self._topic("pass", self.membership.door), self._topics()
+        mail, self._mail = self._mail, {}
+        for topic in filter(mail.__contains__, wanted):
+            if topic == self._reporter.answer_topic:
+                with suppress(Unreadable):
+                    self._reporter.hear(mail[topic])
+                continue
+            try:
+                body = verify(self.membership.owner_key, topic, mail[topic])
+            except Unreadable:
+                continue
+            try:
+                if topic == own_pass:
+                    self._hear_pass(topic, Pass.decode(body))
+                elif topic == self._topic("head"):
+                    self._hear_head(Head.decode(unseal(self.membership.roster_keys, topic, body)))
+                else:
+                    self._hear_page(Page.decode(unseal(self.membership.roster_keys, topic, body)))
+            except Unreadable:
+                self._mail[topic] = mail[topic]
+
+    def _hear_pass(self, topic: str, heard: Pass) -> None:
+        own = self.membership
+        if heard.order < own.floor:
+            return
+        if heard.invitation != fingerprint(own.secret) or heard.holder not in (None, public_key(own.private_key)):
+            log.error("The owner has removed this door, or its token was used or has expired. Invite it again.")
+            self._change(shut_out=True, roster_keys=(), head=None)
+        elif heard.holder:
+            key = agree(own.private_key, own.owner_public_key)
+            keys = Keys.decode(unseal([key], topic, bytes.fromhex(heard.sealed_keys)))
+            self._change(floor=heard.order, roster_keys=keys.roster_keys)
+
+    def _hear_head(self, heard: Head) -> None:
+        own = self.membership
+        if heard.order >= max(own.floor, own.head.order if own.head else Order()):
+            if not own.head or heard.order.era != own.head.order.era:
+                self._pages.clear()
+            self._change(head=heard)
+            self._heard_head = True
+            self._reporter.report_soon()
+
+    def _hear_page(self, page: Page) -> None:
+        held = self._pages.get(page.since)
+        if not held or (page.era, page.through) >= (held.era, held.through):
+            self._pages[page.since] = page
+
+    def _change(self, **changes: Any) -> None:
+        self.membership = self.membership.but(**changes)
+
+    def _keep(self) -> None:
+        """Bring the home into line with what was heard."""
+        self._save()
+        head, replica, clock = self.membership.head, self.replica, time.monotonic()
+        self._mark_lockdown(head is not None and head.policy.lockdown)
+        if clock - self._checked_at >= REPORT_SECONDS or self._channel.session != self._session:
+            replica.refresh()
+            self._checked_at, self._session = clock, self._channel.session
+            self._claim()
+            self._reporter.report_soon()
+        if self.membership.shut_out and replica.people:
+            replica.empty()
+        if head:
+            self._advance(head.order)
+        if replica.holds_traces and clock - self._changed_at >= QUIET_SECONDS:
+            replica.scrub()
+
+    def _advance(self, goal: Order) -> None:
+        position = self.replica.position
+        self._pages = {
+            since: page for since, page in self._pages.items() if (page.era, page.through) > self._order[::2]
+        }
+        follows_on = any(page.era == goal.era and page.since <= position.revision for page in self._pages.values())
+        if follows_on or position.era != goal.era or (not position.whole and position.revision >= goal.revision):
+            if position.era != goal.era:
+                self._channel.watch(self._topics()[:3])  # so that the new era's pages are asked for anew
+            self.replica.advance(goal, self._pages.values())
+            self._changed_at = time.monotonic()
+        if self._reporter.newest:
+            order, asked_at = self._reporter.newest
+            if self._order[:2] == order[:2] and self._order.revision >= order.revision:
+                self._current_at = max(self._current_at, asked_at)
+
+    def _claim(self) -> None:
+        own = self.membership
+        if not (own.roster_keys or own.shut_out):
+            topic, claim = self._topic("claim", own.door), Claim(public_key=public_key(own.private_key))
+            self._channel.send(topic, seal(own.secret, topic, claim.encode()), retain=True)
+
+    def _speak(self, *, now: bool = False) -> None:
+        if self.membership.roster_keys and self._channel.session:
+            standing = Standing(order=self._order, people=self.replica.people, faults=tuple(self._faults()))
+            self._reporter.report(standing, now=now)
+
+    def _save(self) -> None:
+        clock = time.monotonic()
+        if clock - self._saved_at >= _SAVE_TIME_SECONDS and self._current_at > self._saved_at:
+            moment, self._saved_at = self._clock.read(), clock
+            self._change(current_at=moment.time - timedelta(seconds=self.stale_seconds) if moment.trusted else None)
+        if self.membership is not self._saved and self.membership != self._saved:
+            self.membership.save(self._home)
+        self._saved = self.membership
+
+    def _mark_lockdown(self, locked_down: bool) -> None:
+        marker = self._home / SITE_LOCKDOWN_FILE
+        if not locked_down:
+            marker.unlink(missing_ok=True)
+        elif not marker.exists():
+            write_private(marker, b"")

@@ -1,0 +1,71 @@
+"""A door's reports to the owner: how it is, and its log. The answers show how fresh its roster is."""
+
+import math
+import secrets
+import time
+from collections import deque
+from pathlib import Path
+
+from mgface_edge.errors import UserError
+from mgface_edge.logbook.merging import Excerpt, Mark, excerpt
+from mgface_edge.sync.channel import Channel
+from mgface_edge.sync.envelope import agree, seal, unseal
+from mgface_edge.sync.membership import Membership
+from mgface_edge.sync.messages import Answer, Order, Report, Standing, topic_of
+from mgface_edge.sync.rollcall import REPORT_SECONDS
+
+NEWS_SECONDS = 0.5
+"""How often it looks for something new to report."""
+
+
+class Reporter:
+    """Times are on the monotonic clock."""
+
+    def __init__(self, home: Path, channel: Channel, membership: Membership) -> None:
+        self._home, self._channel = home, channel
+        self._key = agree(membership.private_key, membership.owner_public_key)
+        self._topic = topic_of(membership.owner_key, "report", membership.door)
+        self.answer_topic = topic_of(membership.owner_key, "answer", membership.door)
+        self._asked: deque[tuple[str, float]] = deque(maxlen=20)
+        self._response = ""
+        self._taken: Mark | None = None
+        self._told: Standing | None = None
+        self._looked_at = self._sent_at = -math.inf
+        self.newest: tuple[Order, float] | None = None
+        """The owner's order at some moment after that time."""
+
+    def report_soon(self) -> None:
+        self._told = None
+
+    def report(self, standing: Standing, *, now: bool = False) -> None:
+        """Call often; it sends when there is news, and every few seconds."""
+        clock = time.monotonic()
+        if not now and clock - self._looked_at < NEWS_SECONDS:
+            return
+        self._looked_at, log = clock, self._excerpt()
+        new_entries = log and self._taken and (log.entries or log.after != self._taken)
+        if new_entries or standing != self._told or clock - self._sent_at >= REPORT_SECONDS:
+            self._asked.append((challenge := secrets.token_hex(8), clock))
+            report = Report(challenge=challenge, response=self._response, standing=standing, log=log)
+            self._channel.send(self._topic, seal(self._key, self._topic, report.encode()))
+            self._told, self._sent_at = standing, clock
+            if new_entries:
+                self._taken = None  # no more until the owner says what it has
+
+    def hear(self, payload: bytes) -> None:
+        answer = Answer.decode(unseal([self._key], self.answer_topic, payload))
+        asked_at = dict(self._asked).get(answer.response)
+        if asked_at is None:
+            return
+        while self._asked.popleft()[0] != answer.response:
+            pass
+        self._response, self._taken, self.newest = answer.challenge, answer.log, (answer.order, asked_at)
+        self._looked_at = -math.inf
+        if not answer.believed:
+            self.report_soon()
+
+    def _excerpt(self) -> Excerpt | None:
+        try:
+            return excerpt(self._home, self._taken)
+        except UserError:  # the recorder reports a broken log
+            return None

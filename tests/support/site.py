@@ -1,0 +1,97 @@
+"""The doors of a site: the daemon's real sync, store and log in this process, without a camera."""
+
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mgface_edge.access.mode import Mode
+from mgface_edge.clock import Moment
+from mgface_edge.config import Config, check_config
+from mgface_edge.door.settings import MqttSettings
+from mgface_edge.gallery.store import Store
+from mgface_edge.service.modes import is_locked_down
+from mgface_edge.sync import admin, joining
+from mgface_edge.sync.overview import list_doors
+from mgface_edge.sync.settings import site_defaults
+from mgface_edge.sync.sync import Sync
+from support.waiting import wait_for
+
+
+class Node:
+    """One home. `sections` is its config file."""
+
+    def __init__(self, home: Path, **sections):
+        home.mkdir(exist_ok=True)
+        self.home, self.sections = home, sections
+        self._running = ExitStack()
+
+    def load_config(self) -> Config:
+        self.config = check_config({"the site": site_defaults(self.home), "the test": self.sections})
+        return self.config
+
+    def start(self):
+        self.load_config()
+        sync = Sync(self.home, lambda: self.config, self.load_config, lambda: is_locked_down(self.home))
+        self.sync = self._running.enter_context(sync)
+        return self
+
+    def stop(self):
+        self._running.close()
+
+    def admits(self, person) -> str:
+        """What this door would say to them, once recognised."""
+        now = datetime.now(UTC)
+        with Store(self.home).reading() as gallery:
+            known = gallery.person(person.id)
+        mode = Mode.LOCKDOWN if is_locked_down(self.home) else Mode.NORMAL
+        return self.sync.permit(known, False, mode, Moment(now, now, True)) if known else "unknown"
+
+    def wait_answer(self, person, reason):
+        wait_for(lambda: self.admits(person) == reason, f"{reason} at {self.home.name}")
+
+
+class Site:
+    def __init__(self, folder: Path, broker):
+        self.folder, self.broker = folder, broker
+        self.owner = Node(folder / "home")
+        self.nodes = [self.owner]
+
+    def invite(self, name, url=None):
+        return admin.invite(self.owner.home, name, url or self.broker.url, 1, "front")
+
+    def add(self, name, token=None, **sections) -> Node:
+        token = token or self.invite(name)
+        self.nodes.append(node := Node(self.folder / name, **sections))
+        joining.join(node.home, token, MqttSettings(broker=token.broker))
+        return node.start()
+
+    def wait_settled(self):
+        """Until the owner has heard that every door is up to date."""
+
+        def settled():
+            return all((door["state"], door["changes_behind"]) == ("online", 0) for door in list_doors(self.owner.home))
+
+        wait_for(settled, "every door to catch up")
+
+    def close(self):
+        for node in self.nodes:
+            node.stop()
+
+
+class Tap:
+    """Another client of the broker, which keeps every message as bytes."""
+
+    def __init__(self, broker):
+        self.listener = broker.listen("nothing")
+        self._heard = []
+        self.listener.client.on_message = lambda _client, _data, m: self._heard.append((m.topic, m.payload))
+        self.listener.client.subscribe("mgface-roster/#")
+        self.listener.settle()
+
+    def heard(self, kind=""):
+        self.listener.settle()
+        return [(topic, payload) for topic, payload in self._heard if payload and f"/{kind}" in topic]
+
+    def replay(self, messages, retain=False):
+        for topic, payload in messages:
+            self.listener.publish(topic, payload, retain)

@@ -1,0 +1,125 @@
+"""`mgface-edge doors` as an installer uses it, with real models and a real broker. Only the cameras are fakes."""
+
+import shutil
+
+import pytest
+
+from mgface_edge import control
+from mgface_edge.gallery.store import Store
+from support.cameras import EMPTY, PiScene, standing, swaying, write_video
+from support.command import Cli
+from support.people import EILEEN, GRACE, everyone, names, put
+from support.waiting import wait_for
+
+NO_LIVENESS = {"MGFACE_LIVENESS__ENABLED": "false"}  # the portraits are photos
+
+
+@pytest.fixture
+def other(tmp_path, converted_home):
+    """Makes the command of another board."""
+    made = []
+
+    def make(name):
+        shutil.copytree(converted_home / "models", tmp_path / name / "home" / "models")
+        made.append(Cli(tmp_path / name / "home"))
+        return made[-1]
+
+    yield make
+    for cli in made:
+        cli.close()
+
+
+def invite(cli, broker, door="back"):
+    return cli.json("doors", "invite", door, "--broker", broker.url)["token"]
+
+
+def test_a_second_door_follows_the_owner_with_no_config_at_all(cli, home, other, broker, portraits, tmp_path):
+    back, heard = other("back"), broker.listen("mgface/#")
+    cli("enroll", portraits[GRACE])
+    token = invite(cli, broker)
+    assert "once both" in back("doors", "join", token).stdout
+    assert "used already" in other("thief")("doors", "join", token, expect=1).stderr
+    camera = PiScene(tmp_path / "back")
+    owner_daemon, back_daemon = cli.start("run", env=PiScene(tmp_path).env), back.start("run", env=camera.env)
+    back_daemon.wait_output("Ready: door back")
+
+    def wait_status(key, value):
+        wait_for(lambda: control.ask(back.home, "status")[key] == value, f"{key} to be {value}")
+
+    def approach(name):
+        count = len(heard.on("back/decision"))
+        camera.show(standing(portraits[name]))
+        return heard.wait("back/decision", count + 1)[count].json["reason"]
+
+    wait_status("people", 1)
+    assert approach(GRACE) == "granted"
+    cli("people", "suspend", GRACE)
+    cli("enroll", portraits[EILEEN])
+    wait_status("people", 2)
+    assert [approach(EILEEN), approach(GRACE)] == ["granted", "suspended"]
+    cli("people", "erase", EILEEN, "--yes")
+    wait_status("people", 1)
+    assert approach(EILEEN) == "unknown"
+    camera.show(EMPTY)
+    assert (len(heard.settle().on("back/unlock")), heard.on("front/unlock")) == (2, [])
+
+    def logged():
+        return [row["reason"] for row in cli.json_lines("log", "--door", "back", "--kind", "decision")]
+
+    wait_for(lambda: logged() == ["granted", "granted", "suspended", "unknown"], "the owner's log")
+    well = {"door": "back", "state": "online", "changes_behind": 0, "people": 1, "last_heard": None, "faults": []}
+    wait_for(lambda: cli.json("doors", "list") == [well], "the owner's list")
+    assert "owner" in back("people", "resume", GRACE, expect=1).stderr
+
+    assert owner_daemon.stop() == 0
+    cli("door", "lockdown")
+    wait_status("mode", "lockdown")
+    assert "lockdown" in back("door", "normal").stdout
+    cli("door", "normal")
+    wait_status("mode", "normal")
+    cli("doors", "remove", "back")
+    wait_status("people", 0)
+    assert back.json("door", "status")["faults"] == ["door_removed"]
+    assert "Traceback" not in owner_daemon.output + back_daemon.output
+
+
+def test_a_running_owner_lets_a_door_in_at_once_and_another_model_is_embedded_anew(
+    cli, home, other, broker, bundle, portraits, tmp_path
+):
+    cli("enroll", portraits[GRACE])
+    (grace,) = everyone(home).values()
+    foreign = [type(one)(one.photo, one.crop, {"another-model": bytes(64)}) for one in grace.portraits]
+    daemon = cli.start("run", "--broker", broker.url, env=PiScene(tmp_path).env)
+    daemon.wait_output("Ready")
+    token, back = invite(cli, broker), other("back")
+    back("doors", "join", token)
+    daemon.wait_output("back has joined")
+    assert "used already" in other("thief")("doors", "join", token, expect=1).stderr
+    assert "remove back" in cli("doors", "invite", "back", "--broker", broker.url, expect=1).stderr
+    assert daemon.stop() == 0
+    put(home, type(grace)(grace.person, 2, tuple(foreign)))
+    assert "offline" in cli("doors", "list").stdout
+
+    heard = broker.listen("mgface/#")
+    video = write_video(tmp_path / "one.avi", swaying(standing(portraits[GRACE]), 30))
+    back("run", "--source", video, env=NO_LIVENESS)
+    assert [message.json["reason"] for message in heard.settle().on("back/decision")] == ["granted"]
+    with Store(back.home).reading() as gallery:
+        assert set(gallery.dossier(grace.person).portraits[0].templates) == {"another-model", bundle.model_id}
+
+
+def test_a_slip_in_inviting_or_joining_gets_one_message_and_loses_nothing(cli, other, broker):
+    back = other("back")
+    assert "door.name" in cli("doors", "invite", "a/#", "--broker", broker.url, expect=2).stderr
+    assert "another name" in cli("doors", "invite", "front", "--broker", broker.url, expect=2).stderr
+    assert "mqtt://" in cli("doors", "invite", "back", "--broker", "broker.example.org", expect=2).stderr
+    assert list(cli.home.iterdir()) == []
+    token = invite(cli, broker)
+    assert "No door is called" in cli("doors", "remove", "bak", expect=1).stderr
+    assert "new door" in cli("doors", "join", token, expect=1).stderr
+    assert "whole token" in back("doors", "join", token[:-9], expect=2).stderr
+    assert "door.name" in back("doors", "join", token, env={"MGFACE_DOOR__NAME": "side"}, expect=2).stderr
+    put(back.home, "Made-up Person")
+    assert "of its own" in back("doors", "join", token, expect=1).stderr
+    assert names(back.home) == ["Made-up Person"]
+    assert not Store(back.home).is_copy
