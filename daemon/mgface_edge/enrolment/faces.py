@@ -57,8 +57,8 @@ class Studio(threading.local):
 
     def __init__(self, bundle: Bundle) -> None:
         self._detector = Detector(bundle)
-        self._encoder = Encoder(bundle)
-        self.maker = TemplateMaker(bundle, self._encoder)
+        self.encoder = Encoder(bundle)
+        self.maker = TemplateMaker(bundle, self.encoder)
 
     def subject_of_photo(self, data: bytes) -> Subject | None:
         image, shrunk = decode_photo(data)
@@ -74,7 +74,7 @@ class Studio(threading.local):
             return None
         crop = align(image, face)
         has_rival = any(_rivals(other, face, image) for other in faces if other is not face)
-        return Subject(face, crop, self._encoder.encode(crop), find_flaw(image, face, crop), has_rival)
+        return Subject(face, crop, self.encoder.encode(crop), find_flaw(image, face, crop), has_rival)
 
     def likeness(self, data: bytes) -> Likeness:
         subject = fit_to_enrol(self.subject_of_photo(data))

@@ -64,10 +64,15 @@ class Identification:
         }
 
 
-def identify(home: Path, paths: Sequence[Path], settings: MatchingSettings) -> Iterator[Identification]:
+def photos_in(paths: Sequence[Path]) -> list[Path]:
     photos = [photo for path in paths for photo in list_files(path).photos]
     if not photos:
         raise UserError(f"There are no photos in {', '.join(map(str, paths))}", "Give a photo, or a folder of photos.")
+    return photos
+
+
+def identify(home: Path, paths: Sequence[Path], settings: MatchingSettings) -> Iterator[Identification]:
+    photos = photos_in(paths)
     bundle = Bundle.open(home)
     studio = Studio(bundle)
     known = read_known(Store(home), bundle.model_id, studio)

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import unicodedata
 import zipfile
 from datetime import date
 from pathlib import Path
@@ -22,8 +23,28 @@ if TYPE_CHECKING:  # pydantic is slow to load, and `people list` does not need i
 def list_people(home: Path) -> list[dict[str, Any]]:
     with Store(home).reading() as gallery:
         counts = gallery.photo_counts()
-        people = sorted(gallery.people(), key=lambda person: (person.name.casefold(), person.id))
+        people = sorted(gallery.people(), key=_by_name)
     return [person.to_json() | {"looks": counts.get(person.id, 0)} for person in people]
+
+
+def search_people(home: Path, text: str) -> list[Person]:
+    """Those in whose name, staff id, groups and id every word is found, whatever its case or accents."""
+    people = Store(home).people()
+    if words := _plain(text).split():
+        texts = (_plain(" ".join([one.name, one.staff_id or "", *one.groups])) for one in people)
+        pairs = zip(people, texts, strict=True)
+        people = [one for one, known in pairs if all(word in known or word == one.id for word in words)]
+    return sorted(people, key=_by_name)
+
+
+def _by_name(person: Person) -> tuple[str, str]:
+    return person.name.casefold(), person.id
+
+
+def _plain(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return "".join(char for char in unicodedata.normalize("NFKD", text_key(text)) if not unicodedata.combining(char))
 
 
 def find_person(home: Path, text: str) -> Person:

@@ -30,8 +30,8 @@ TURN = 0.06
 POSE_SECONDS = 3
 """After this long a good frame is taken whatever its pose, so someone who cannot turn their head is enrolled too."""
 GIVE_UP_SECONDS = 30
-_HINTS = {str(reason): advice for reason, advice in ADVICE.items()}
-_HINTS |= {"masked": "take off your mask", "two_faces": "stand alone in front of the camera"}
+HINTS = {str(reason): advice for reason, advice in ADVICE.items()}
+HINTS |= {"masked": "take off your mask", "two_faces": "stand alone in front of the camera"}
 
 
 def sit_at_camera(home: Path, settings: CameraSettings, name: str, say: Callable[[str], None]) -> Plan:
@@ -74,7 +74,7 @@ def sit(
         try:
             turn = turn_of(fit_to_enrol(studio.subject(frame.image)).face)
         except BadPhoto as bad:
-            prompt, problem = _HINTS[bad.code].capitalize(), bad.cause.lower()
+            prompt, problem = HINTS[bad.code].capitalize(), bad.cause.lower()
         else:
             wanted = all(abs(turn - earlier) >= TURN for earlier in turns) if turns else abs(turn) <= 2 * TURN
             if said == prompt and (wanted or clock() - asked > POSE_SECONDS):

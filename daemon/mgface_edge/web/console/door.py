@@ -1,0 +1,68 @@
+"""The door's page and the health page: live decisions, lockdown, and an admin's unlock."""
+
+import threading
+
+from starlette.responses import Response
+
+from mgface_edge.access.mode import Mode
+from mgface_edge.errors import UserError
+from mgface_edge.logbook.entries import Query
+from mgface_edge.web.console import words
+from mgface_edge.web.console.log import newest_rows
+from mgface_edge.web.console.visit import Visit, admin_route
+
+DECISIONS_SHOWN = 12
+_spending = threading.Lock()
+
+
+def show_door(visit: Visit) -> Response:
+    view = visit.controls.view
+    return visit.page(
+        "door",
+        rows=newest_rows(visit, Query(kinds=("decision",), limit=DECISIONS_SHOWN)),
+        faults=view.faults(),
+        observing=view.rules().observe_only,
+        people=visit.controls.health()["people"],
+        kept=view.doorstep.refused.by_key(),
+    )
+
+
+def show_health(visit: Visit) -> Response:
+    health = visit.controls.health()
+    board = [fault for fault in health.get("faults", ()) if fault in ("disk_low", "too_hot")]
+    return visit.page("health", health=health, faults=dict.fromkeys([*visit.controls.view.faults(), *board]))
+
+
+def set_mode(visit: Visit) -> Response:
+    notices = {Mode.LOCKDOWN.value: "The door is in lockdown.", Mode.NORMAL.value: "The door is back to normal."}
+    if (mode := visit.text("mode")) not in notices:
+        raise UserError("That is not a mode", "Use the buttons on the door's page.")
+    visit.controls.set_mode(mode, visit.session.actor)
+    return visit.done(notices[mode], "/")
+
+
+def test_unlock(visit: Visit) -> Response:
+    unlock(visit, "test_unlock")
+    return visit.done("The unlock was sent. Check that the door opened.", "/")
+
+
+def unlock(visit: Visit, action: str, person_id: str | None = None) -> None:
+    """Each page carries a ticket that is good for one unlock, so neither a double click nor a reload opens twice."""
+    with _spending:
+        if (ticket := visit.text("ticket")) in visit.session.spent_tickets:
+            raise UserError("That button has been pressed already", "To open the door again, reload its page.")
+        visit.session.spent_tickets.add(ticket)
+    outcome = visit.controls.unlock()
+    visit.record(action, person_id, unlock=outcome)
+    visit.controls.view.doorstep.note_unlock(opened=outcome == "sent")
+    if outcome != "sent":
+        cause, remedy = words.UNOPENED.get(outcome, (words.label(outcome).lower(), "See Health."))
+        raise UserError(f"The door stays locked: {cause}", remedy)
+
+
+ROUTES = [
+    admin_route("/", show_door),
+    admin_route("/health", show_health),
+    admin_route("/mode", set_mode, "POST"),
+    admin_route("/unlock", test_unlock, "POST"),
+]

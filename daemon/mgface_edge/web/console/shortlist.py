@@ -1,0 +1,86 @@
+"""Who a photo or a refused face might be. The list opens nothing; the admin may, under their own name."""
+
+from collections.abc import Sequence
+
+from starlette.responses import Response
+
+from mgface_edge.enrolment.faces import Studio
+from mgface_edge.enrolment.people import find_person
+from mgface_edge.errors import UserError
+from mgface_edge.gallery.crops import pack_crop
+from mgface_edge.gallery.store import Store
+from mgface_edge.person import Person
+from mgface_edge.reasons import Reason
+from mgface_edge.shortlist.result import Shortlist
+from mgface_edge.shortlist.shortlister import Shortlister
+from mgface_edge.web.console import words
+from mgface_edge.web.console.door import unlock
+from mgface_edge.web.console.visit import Visit, admin_route
+
+_ADMINS_TO_JUDGE = (Reason.GRANTED, Reason.MASK_REQUIRED, Reason.MASK_FORBIDDEN)
+
+
+def show_start(visit: Visit, problems: Sequence[UserError] = ()) -> Response:
+    view = visit.controls.view
+    refused = [
+        (key, face.decision.time.astimezone(view.rules().zone), pack_crop(face.crop))
+        for key, face in view.doorstep.refused.by_key().items()
+    ]
+    values = {"refused": refused, "keep_seconds": view.doorstep.refused.seconds, "problems": problems}
+    return visit.page("shortlist_start", 400 if problems else 200, **values)
+
+
+def of_photo(visit: Visit) -> Response:
+    uploads = visit.uploads("photo")
+    if not uploads:
+        return show_start(visit, [UserError("No photo was chosen", "Choose one.")])
+    with visit.working():
+        result = _shortlister(visit).of_photo(uploads[0][1])
+    if result.problem and not result.face:
+        return show_start(visit, [result.problem])
+    return _show(visit, result, source="photo")
+
+
+def of_refused(visit: Visit) -> Response:
+    face = visit.controls.view.doorstep.refused.by_key().get(visit.request.path_params["decision"])
+    if face is None:
+        return show_start(visit, [UserError("That face is no longer kept", "Ask them to look at the camera again.")])
+    with visit.working():
+        shortlister = _shortlister(visit)
+        result = shortlister.of_face(face.crop, shortlister.studio.encoder.encode(face.crop))
+    return _show(visit, result, source="door")
+
+
+def let_in(visit: Visit) -> Response:
+    person = find_person(visit.home, visit.text("person"))
+    if bar := _bar(visit, person):
+        visit.record("let_in", person.id, unlock=bar)
+        raise UserError(f"The door stays locked for {person.name}: {words.label(bar).lower()}", "Change that first.")
+    unlock(visit, "let_in", person.id)
+    return visit.done(f"You opened the door for {person.name}.", "/")
+
+
+def _shortlister(visit: Visit) -> Shortlister:
+    """Its models go when the page is done."""
+    controls = visit.controls
+    return Shortlister(Store(visit.home), controls.bundle, Studio(controls.bundle), controls.match)
+
+
+def _bar(visit: Visit, person: Person) -> Reason | None:
+    """The site's rules hold for someone whom an admin recognises, too."""
+    reason = visit.controls.permit(person, False)
+    return None if reason in _ADMINS_TO_JUDGE else reason
+
+
+def _show(visit: Visit, result: Shortlist, source: str) -> Response:
+    visit.record("shortlist_shown", source=source)
+    bars = {one.person.id: _bar(visit, one.person) for one in result.suggestions}
+    return visit.page("shortlist", result=result, bars=bars)
+
+
+ROUTES = [
+    admin_route("/shortlist", show_start),
+    admin_route("/shortlist", of_photo, "POST", uploads=True),
+    admin_route("/shortlist/let-in", let_in, "POST"),
+    admin_route("/shortlist/{decision}", of_refused),
+]
