@@ -145,3 +145,16 @@ def pins(tmp_path, monkeypatch, cli):
     monkeypatch.syspath_prepend(fake.folder)
     monkeypatch.setattr("gpiozero.Device.pin_factory", None)
     return fake
+
+
+@pytest.fixture(scope="session")
+def older_libraries() -> Path:
+    """A folder for PYTHONPATH with the runtime, NumPy and OpenCV of 32-bit Bookworm, built for this machine."""
+    if sys.version_info >= (3, 12):
+        pytest.skip("tflite-runtime ends at Python 3.11")
+    folder = ROOT / "build" / "older-libraries"
+    if not (folder / "tflite_runtime").is_dir():
+        wheels = ["tflite-runtime==2.14.0", "numpy<2", "opencv-python-headless<4.12"]
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
+        subprocess.run([*install, *wheels], check=True)
+    return folder

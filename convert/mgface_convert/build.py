@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from mgface_convert.backbone_network import read_backbone, with_heads
 from mgface_convert.checks import check_against_source, check_int8, sample_picture
 from mgface_convert.detector_network import HEADS, read_detector
 from mgface_convert.lowering import lower
+from mgface_convert.network import Network
 from mgface_convert.onnx_reader import read_onnx
 from mgface_convert.quantise import quantise
 from mgface_convert.recipe import DEFAULT, SHIPPED, Arrays, Recipe, load_arrays, mean_face, retune
 from mgface_convert.sources import SOURCES, Source, fetch
+from mgface_convert.targets import build_targets, check_targets
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.files import give_to_folder_owner, write_private
 from mgface_edge.home import make_home
@@ -39,15 +42,26 @@ class Converted:
     bundle: Bundle
     no_liveness: UserError | None
     """Why the bundle has no liveness models, if it has none."""
+    notes: tuple[str, ...] = ()
+    """What each accelerator's compiler did."""
 
 
 def convert(
-    home: Path, assets: Path | None, recipe_name: str = DEFAULT, backbone: Path | None = None, int8: bool = True
+    home: Path,
+    assets: Path | None,
+    recipe_name: str = DEFAULT,
+    backbone: Path | None = None,
+    int8: bool = True,
+    targets: Collection[str] = (),
 ) -> Converted:
-    """`backbone` takes the place of SFace, and needs a recipe that was fitted to it."""
+    """`backbone` takes the place of SFace, and needs a recipe that was fitted to it. `targets` add builds of it."""
+    check_targets(targets)
     recipe = Recipe.load(recipe_name)
     parts = {**detector_parts(fetch(SOURCES["detector"], assets)), **_own_parts(recipe)}
-    parts["backbone"] = backbone_part(backbone or fetch(SOURCES["backbone"], assets), recipe, int8)
+    network, about = checked_backbone(backbone or fetch(SOURCES["backbone"], assets), recipe)
+    parts["backbone"] = _cpu_part(network, about, recipe, int8)
+    builds = build_targets(network, recipe.ranges, targets)
+    parts |= {name: Part(build.content, ".tflite", about | build.about) for name, build in builds.items()}
     folder, no_liveness = make_home(home) / FOLDER, None
     try:
         parts |= {name: _liveness_part(SOURCES[name], assets) for name in LIVENESS}
@@ -56,7 +70,8 @@ def convert(
             raise
         no_liveness = error
     _install(folder, parts, {"format": FORMAT, "model_id": recipe.model_id, "recipe": Path(recipe_name).name})
-    return Converted(Bundle.open(home), no_liveness)
+    notes = tuple(build.about["compiled"] for build in builds.values() if "compiled" in build.about)
+    return Converted(Bundle.open(home), no_liveness, notes)
 
 
 def trial_bundle(detector: Path, backbone: Path, recipe: Recipe, int8: bool = True) -> Bundle:
@@ -66,6 +81,18 @@ def trial_bundle(detector: Path, backbone: Path, recipe: Recipe, int8: bool = Tr
 
 
 def backbone_part(path: Path, recipe: Recipe, int8: bool) -> Part:
+    return _cpu_part(*checked_backbone(path, recipe), recipe, int8)
+
+
+def _cpu_part(network: Network, about: dict[str, str], recipe: Recipe, int8: bool) -> Part:
+    content = quantise(network, recipe.ranges) if int8 else lower(network)
+    if int8:
+        check_int8(network, content)
+    return Part(content, ".tflite", about | {"precision": "int8" if int8 else "float32"})
+
+
+def checked_backbone(path: Path, recipe: Recipe) -> tuple[Network, dict[str, str]]:
+    """With its heads, and what the manifest says of it."""
     spec = recipe.spec
     if not path.is_file() or sha256_of(path) != spec.sha256:
         raise UsageError(
@@ -75,14 +102,10 @@ def backbone_part(path: Path, recipe: Recipe, int8: bool) -> Part:
     source = read_backbone(path, spec)
     picture = sample_picture(source)[..., :: -1 if spec.rgb else 1]
     check_against_source(source, path, (), (picture - spec.mean) / spec.deviation)
-    network = with_heads(source, recipe)
-    content = quantise(network, recipe.ranges) if int8 else lower(network)
-    if int8:
-        check_int8(network, content)
     published = SOURCES["backbone"]
     origin = published if spec.sha256 == published.sha256 else Source(path.name, "own", spec.sha256, "its owner's")
     about = _about(origin, f"{PIXELS}; the aligned face at {spec.size_px}x{spec.size_px}")
-    return Part(content, ".tflite", about | {"precision": "int8" if int8 else "float32"})
+    return with_heads(source, recipe), about
 
 
 def detector_parts(path: Path) -> dict[str, Part]:
@@ -126,6 +149,6 @@ def _install(folder: Path, parts: dict[str, Part], heading: dict[str, object]) -
         files[name] = {"file": f"{name}-{sha256[:8]}{part.suffix}", "sha256": sha256, **part.about}
         write_private(folder / files[name]["file"], part.content)
     write_private(folder / MANIFEST, json.dumps(heading | {"files": files}, indent=2).encode())
-    for name, part in parts.items():
-        for old in set(folder.glob(f"{name}-*{part.suffix}")) - {folder / files[name]["file"]}:
+    for old in {*folder.glob("backbone*-*.tflite"), *(old for name in parts for old in folder.glob(f"{name}-*"))}:
+        if old.name not in {entry["file"] for entry in files.values()}:
             old.unlink()

@@ -1,4 +1,4 @@
-"""Writes a Network as a TFLite model, in float or in int8. Inputs and outputs are float either way."""
+"""Writes a Network as a TFLite model, in float or in int8."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,14 +15,15 @@ Ranges = Mapping[str, Floats]
 Grid = tuple[float, int]
 """An int8 tensor's scale and zero point."""
 
+PIXEL_GRID = (1.0, -128)
 SIGMOID_GRID = (1 / 256, -128)
 KEEP_THEIR_GRID = {"flatten", "max_pool", "average_pool", "pad"}
 ACTIVATIONS = {"relu": "RELU", "relu6": "RELU6", "hard_swish": "HARD_SWISH", "sigmoid": "LOGISTIC"}
 
 
-def lower(network: Network, ranges: Ranges | None = None) -> bytes:
-    """With `ranges`, the model is int8."""
-    return _Lowering(network, ranges).write()
+def lower(network: Network, ranges: Ranges | None = None, all_int8: bool = False) -> bytes:
+    """With `ranges`, the model is int8. Its ends and its PReLUs stay float, unless an accelerator needs `all_int8`."""
+    return _Lowering(network, ranges, all_int8).write()
 
 
 def _grid(values: Floats) -> Grid:
@@ -32,8 +33,8 @@ def _grid(values: Floats) -> Grid:
 
 
 class _Lowering:
-    def __init__(self, network: Network, ranges: Ranges | None) -> None:
-        self.network, self.ranges, self.shapes = network, ranges, network.shapes()
+    def __init__(self, network: Network, ranges: Ranges | None, all_int8: bool) -> None:
+        self.network, self.ranges, self.all_int8, self.shapes = network, ranges, all_int8, network.shapes()
         self.file = Flatbuffer()
         self.tensors: dict[str, int] = {}
         self.converted: dict[tuple[str, Grid | None], int] = {}
@@ -41,10 +42,11 @@ class _Lowering:
 
     def write(self) -> bytes:
         name = self.network.input
-        start = self.tensors[name] = self._tensor(name, self.shapes[name], None)
+        start = self.tensors[name] = self._tensor(name, self.shapes[name], PIXEL_GRID if self.all_int8 else None)
         for layer in self.network.layers:
             self.tensors[layer.output] = self._layer(layer)
-        return self.file.finish([start], [self._on_grid(name, None) for name in self.network.outputs])
+        ends = [self.tensors[name] if self.all_int8 else self._on_grid(name, None) for name in self.network.outputs]
+        return self.file.finish([start], ends)
 
     def _tensor(self, name: str, shape: Shape, grid: Grid | None) -> int:
         index = self.file.tensor(name, (1, *shape), "int8" if grid else "float32", *grid or ())
@@ -62,7 +64,9 @@ class _Lowering:
         return self.converted[name, grid]
 
     def _per_channel(self, values: Floats, quantised: bool) -> int:
-        values = values[:1] if np.ptp(values) == 0 else values
+        return self._constant(values[:1] if np.ptp(values) == 0 else values, quantised)
+
+    def _constant(self, values: Floats, quantised: bool) -> int:
         if not quantised:
             return self.file.constant(values.astype(np.float32))
         scale, zero = _grid(values)
@@ -72,7 +76,7 @@ class _Lowering:
         # Scaling the pixels is exact only in float. XNNPACK has no int8 PReLU, and its float one, conversions
         # included, beats the exact int8 form x + ReLU((slope - 1) x): 2.5 ms against 3.2 for SFace.
         in_float = layer.op == "prelu" or (layer.op == "affine" and layer.inputs == (self.network.input,))
-        ranges = None if in_float else self.ranges
+        ranges = None if in_float and not self.all_int8 else self.ranges
         grid = _grid(ranges[layer.output]) if ranges else None
         inputs = []
         for name in layer.inputs:
@@ -92,7 +96,7 @@ class _Lowering:
             case "conv":
                 self._conv(layer, inputs[0], output)
             case "prelu":
-                file.operator("PRELU", [*inputs, file.constant(layer.weights.reshape(1, 1, -1))], output)
+                file.operator("PRELU", [*inputs, self._constant(layer.weights.reshape(1, 1, -1), bool(ranges))], output)
             case "affine":
                 grid = _grid(ranges[layer.inputs[0]] * layer.weights) if ranges else None
                 scaled = self._tensor(f"{layer.output}/scaled", shape, grid)

@@ -29,14 +29,14 @@ def measure_ranges(network: Network, pictures: Iterable[Image]) -> dict[str, Flo
     return ranges
 
 
-def quantise(network: Network, ranges: Ranges) -> bytes:
+def quantise(network: Network, ranges: Ranges, all_int8: bool = False) -> bytes:
     ranges = dict(ranges)
     for name in [layer.output for layer in network.layers if layer.op == "prelu"]:
         network = _even_out(network, name, ranges)
     for layer in network.layers:
         if layer.op == "sigmoid":
             ranges[layer.inputs[0]] = np.array([-8, 8])
-    return lower(network, ranges)
+    return lower(network, ranges, all_int8)
 
 
 def _even_out(network: Network, name: str, ranges: dict[str, Floats]) -> Network:

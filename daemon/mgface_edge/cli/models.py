@@ -29,6 +29,10 @@ def convert(
     backbone: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An ONNX face model of your own, in place of SFace.")
     ] = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(help="Add a build: float (32-bit ARM), npu (VX, Teflon), edgetpu, or one such as ethos-u65-256."),
+    ] = None,
 ) -> None:
     """Build the int8 models that the door runs, and check them against their sources.
 
@@ -38,7 +42,9 @@ def convert(
         from mgface_convert import build
 
     home = find_home()
-    converted = build.convert(home, assets, recipe, backbone)
+    converted = build.convert(home, assets, recipe, backbone, targets=target or ())
+    for note in converted.notes:
+        print(note)
     print(f"Model {converted.bundle.model_id} is ready in {home / 'models'}")
     if converted.no_liveness:
         print(f"It has no liveness models, so `run` will refuse it: {converted.no_liveness}", file=sys.stderr)

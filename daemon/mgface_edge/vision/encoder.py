@@ -9,8 +9,9 @@ from mgface_edge.vision.runtime import Model
 
 
 class Encoder:
-    def __init__(self, bundle: Bundle) -> None:
-        self._model = Model(bundle.files["backbone"])
+    def __init__(self, bundle: Bundle, model: Model | None = None) -> None:
+        """`model` is another build of the bundle's backbone."""
+        self._model = model or Model(bundle.files["backbone"])
 
     def encode(self, crop: Image) -> Look:
         outputs = self._model.run(cv2.resize(crop, self._model.size))
