@@ -20,8 +20,12 @@ from mgface_edge.gallery.settings import MatchingSettings
 from mgface_edge.home import find_home
 from mgface_edge.logbook.settings import LogSettings
 from mgface_edge.section import Section
+from mgface_edge.sync.settings import SyncSettings, site_defaults
+from mgface_edge.vision.settings import AcceleratorSettings
+from mgface_edge.web.settings import ConsoleSettings, ScreenSettings
 
 MAX_FILE_BYTES = 256 * 1024
+SECRETS = Path("/etc/mgface-edge/secrets")
 _PREFIX = "MGFACE_"
 _FAULTS_SHOWN = 5
 
@@ -36,6 +40,10 @@ class Config(DoorSections):
     rules: RulesSettings = RulesSettings()
     enrolment: EnrolmentSettings = EnrolmentSettings()
     log: LogSettings = LogSettings()
+    screen: ScreenSettings = ScreenSettings()
+    console: ConsoleSettings = ConsoleSettings()
+    sync: SyncSettings = SyncSettings()
+    accelerator: AcceleratorSettings = AcceleratorSettings()
 
     @model_validator(mode="after")
     def _check_button(self) -> Self:
@@ -47,13 +55,13 @@ class Config(DoorSections):
         return self
 
 
-def load_config(path: Path | None = None, options: Layer | None = None) -> Config:
+def load_config(path: Path | None = None, options: Layer | None = None, site: Layer | None = None) -> Config:
     """With no path: $MGFACE_CONFIG, else config.toml in the home if it is there. `options` is by section and key."""
     path = path or usual_file()
     layers = {"the environment": _read_environment(), "the command line": options or {}}
     if path:
         layers = {str(path): _read_file(path), **layers}
-    return check_config(layers)
+    return check_config({"the site": site or site_defaults(find_home()), **layers})
 
 
 def check_config(layers: Mapping[str, Layer]) -> Config:
@@ -100,7 +108,13 @@ def _with_files_beside(config_file: Path, section: Any) -> Any:
     if not isinstance(section, dict):
         return section
     files = {key: value for key, value in section.items() if key.endswith("_file") and isinstance(value, str)}
-    return section | {key: str(config_file.absolute().parent / value) for key, value in files.items()}
+    return section | {key: str(_reachable(config_file.absolute().parent / value)) for key, value in files.items()}
+
+
+def _reachable(file: Path) -> Path:
+    """Only root can read the secrets, so systemd hands the service a copy of each."""
+    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
+    return Path(credentials, f"secrets_{file.name}") if credentials and file.parent == SECRETS else file
 
 
 def _read_environment() -> Layer:

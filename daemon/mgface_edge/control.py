@@ -1,5 +1,6 @@
 """The owner-only Unix socket through which commands reach a running daemon: a line of JSON each way."""
 
+import base64
 import fcntl
 import json
 import os
@@ -41,6 +42,11 @@ def ask(home: Path, command: str, **arguments: Any) -> dict[str, Any]:
     if "error" in answer:
         raise UserError(*answer["error"])
     return answer
+
+
+def fetch_picture(home: Path) -> bytes:
+    """The next picture of the daemon's camera, as a PNG."""
+    return base64.b64decode(ask(home, "frame")["png"])
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The newest frame of a camera that may block, freeze or be unplugged."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from mgface_edge.camera.choose import open_source
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.camera.source import CameraLost, Source
 from mgface_edge.domain import Frame, Image
-from mgface_edge.errors import UserError
+from mgface_edge.errors import UsageError, UserError
 
 log = logging.getLogger(__name__)
 
@@ -54,16 +55,21 @@ class Feed:
         self._refusal: UserError | None = None
         self._ended = self._stopped = False
 
-    def open(self) -> None:
-        """Raises UserError if there is no such camera. Faults after this are mended by opening it again."""
+    def open(self, patient: bool = False) -> None:
+        """Raises UserError if there is no such camera, unless `patient`. Later faults are mended by reopening it."""
         self._start_reader()
         if not self._opened.wait(_OPEN_SECONDS):
             raise UserError("The camera does not answer", "Unplug it and plug it in again, or restart the board.")
-        if self._refusal:
+        if not self._refusal:
+            return
+        if not patient or self._settings.is_file or isinstance(self._refusal, UsageError):
             raise self._refusal
+        log.warning("%s Waiting for the camera.", self._refusal)
+        self.fault, self._changed_at = "camera_silent", -math.inf
+        self._start_reader()
 
     def __iter__(self) -> Iterator[Frame | None]:
-        if self._newest is None:
+        if self._newest is None and not self.fault:
             self._changed_at = self._opened_at = self._now()
         self._wanted.set()
         given: Frame | None = None
@@ -174,7 +180,7 @@ def _same(image: Image, other: Image) -> bool:
 
 
 @contextmanager
-def open_feed(settings: CameraSettings) -> Iterator[Feed]:
+def open_feed(settings: CameraSettings, patient: bool = False) -> Iterator[Feed]:
     with closing(Feed(settings, lambda: open_source(settings))) as feed:
-        feed.open()
+        feed.open(patient)
         yield feed

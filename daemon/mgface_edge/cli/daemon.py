@@ -14,12 +14,20 @@ app = typer.Typer()
 door = typer.Typer(help="Set or show the door's mode.", no_args_is_help=True)
 app.add_typer(door, name="door")
 
+Source = Annotated[str | None, typer.Option(help="picamera, a USB camera, an rtsp:// address or a video.")]
+Broker = Annotated[str | None, typer.Option(help="mqtt://HOST:PORT, or mqtts:// for TLS.")]
+
+
+def overrides(source: str | None, broker: str | None) -> dict[str, dict[str, str]]:
+    given = [("camera", "source", source), ("mqtt", "broker", broker)]
+    return {section: {key: value} for section, key, value in given if value is not None}
+
 
 @app.command()
 def run(
     config: Annotated[Path | None, typer.Option(help="A TOML file. Default: config.toml in the home, if any.")] = None,
-    source: Annotated[str | None, typer.Option(help="picamera, a USB camera, an rtsp:// address or a video.")] = None,
-    broker: Annotated[str | None, typer.Option(help="mqtt://HOST:PORT, or mqtts:// for TLS.")] = None,
+    source: Source = None,
+    broker: Broker = None,
 ) -> None:
     """Watch the camera, and publish decisions and unlocks.
 
@@ -33,9 +41,7 @@ def run(
     from mgface_edge.service.daemon import serve
 
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stderr)
-    given = [("camera", "source", source), ("mqtt", "broker", broker)]
-    options = {section: {key: value} for section, key, value in given if value is not None}
-    serve(find_home(), lambda: load_config(config, options), signals)
+    serve(find_home(), lambda: load_config(config, overrides(source, broker)), signals)
 
 
 @door.command()
@@ -118,4 +124,4 @@ def _show(state: dict[str, Any]) -> None:
     if not state["running"]:
         print(f"No daemon is running in {find_home()}; it will start in this mode.")
     if state["faults"]:
-        print(f"Faults: {', '.join(state['faults'])}.")
+        print(f"Faults: {', '.join(state['faults'])}. `mgface-edge doctor` gives the remedies.")

@@ -3,11 +3,13 @@
 import io
 import os
 import sys
+from contextlib import ExitStack, suppress
 
 import typer
 
-from mgface_edge.cli import daemon, door, enrol, measure, models, people
+from mgface_edge.cli import daemon, doctor, door, doors, enrol, measure, models, people, web
 from mgface_edge.errors import UserError
+from mgface_edge.home import return_to_owner
 
 app = typer.Typer(
     help="Offline face recognition for a door, with or without a mask.",
@@ -16,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (models, enrol, people, daemon, door, measure):
+for commands in (models, enrol, people, daemon, doctor, door, doors, web, measure):
     app.add_typer(commands.app)
 
 
@@ -26,7 +28,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        with ExitStack() as stack:
+            with suppress(UserError):  # a command that needs the home says so itself
+                stack.enter_context(doors.changes_sent())
+            app()
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    finally:
+        return_to_owner()

@@ -23,7 +23,7 @@ def status(home: Path) -> dict[str, Any]:
         return {"running": False, "mode": mode, "held_seconds": 0, "faults": []}
 
 
-def set_mode(home: Path, mode: str) -> dict[str, Any]:
+def set_mode(home: Path, mode: str, actor: str | None = None) -> dict[str, Any]:
     try:
         ask(home, "mode", mode=mode)
     except NotRunning:
@@ -32,7 +32,7 @@ def set_mode(home: Path, mode: str) -> dict[str, Any]:
         if mode == Mode.LOCKDOWN:  # a daemon that hangs must wake up locked down
             save_lockdown(home, True)
         raise
-    record_admin(home, f"mode_{mode}")
+    record_admin(home, f"mode_{mode}", actor=actor)
     return status(home)
 
 

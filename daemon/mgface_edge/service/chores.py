@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mgface_edge.access.doorkeeper import Doorkeeper
 from mgface_edge.door.pins import claim_input
-from mgface_edge.enrolment.people import purge_expired
+from mgface_edge.enrolment.people import purge_expired, scrub
 from mgface_edge.errors import UserError
 from mgface_edge.service.site import Site
 from mgface_edge.ticker import every
@@ -21,11 +21,13 @@ _BUTTON_POLL_SECONDS = 0.02
 
 def purge(site: Site) -> None:
     moment = site.clock.read()
-    if moment.trusted:
-        try:
+    try:
+        if site.sync.follows:  # the roster's owner purges
+            scrub(site.home)
+        elif moment.trusted:
             purge_expired(site.home, site.config.enrolment, moment.time.astimezone(site.config.rules.zone).date())
-        except UserError as error:
-            log.warning("Expired people were not erased. %s", error)
+    except UserError as error:
+        log.warning("Expired people were not erased. %s", error)
 
 
 def expired_people_purged(site: Site) -> AbstractContextManager[None]:

@@ -16,12 +16,14 @@ from mgface_edge.config import Config
 from mgface_edge.domain import Frame
 from mgface_edge.door.door import Door
 from mgface_edge.gallery.live import LiveGallery
+from mgface_edge.service.backbone import choose_backbone
 from mgface_edge.service.chores import button_watched, expired_people_purged
 from mgface_edge.service.examiner import Examiner
+from mgface_edge.service.pages import open_pages
 from mgface_edge.service.requests import handlers
 from mgface_edge.service.signals import Signals
 from mgface_edge.service.site import Site
-from mgface_edge.service.systemd import notify
+from mgface_edge.service.systemd import is_supervised, notify
 from mgface_edge.service.upkeep import Upkeep
 from mgface_edge.vision.bundle import Bundle
 from mgface_edge.vision.tracker import Tracker
@@ -45,17 +47,21 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
     site = Site(home, load_config)
     config = site.config
     bundle = Bundle.open(home)
-    examiner = Examiner(bundle, config.intent, config.liveness)
     with ExitStack() as stack:
         stack.enter_context(control.sole_daemon(home))
-        feed = stack.enter_context(open_feed(config.camera))
+        backbone = choose_backbone(bundle, config.accelerator)
+        examiner = Examiner(bundle, config.intent, config.liveness, backbone.model)
+        feed = stack.enter_context(open_feed(config.camera, patient=is_supervised()))
+        stack.enter_context(site.sync)
+        site.sync.wait_caught_up(lambda: signals.stop)
         gallery = stack.enter_context(closing(LiveGallery(home, bundle, config.matching)))
         gallery.match(examiner.warm_up(config.camera.height, config.camera.width))
 
         liveness = examiner.liveness if config.liveness.enabled else None
         judge = Judge(gallery, config.matching.stranger_rate, site.permit, liveness, time.monotonic)
         needs_button = config.intent.start == "button"
-        doorkeeper = Doorkeeper(Doorway(examiner.look_at), judge, site.now, needs_button)
+        doorway = Doorway(examiner.look_at)
+        doorkeeper = Doorkeeper(doorway, judge, site.now, needs_button)
 
         door = Door(
             config, config.log, home, on_mode=site.switch.set, observe_only=lambda: site.config.rules.observe_only
@@ -63,16 +69,19 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         site.switch.connect(door)
         stack.enter_context(door)
         upkeep = Upkeep(site, feed, gallery, judge.spoofs, door, signals)
-        stack.enter_context(control.serve(home, handlers(site, feed, doorkeeper, upkeep)))
+        site.sync.door_faults = upkeep.faults
+        upkeep.note_models(bundle.model_id, backbone)
+        stack.enter_context(control.serve(home, handlers(site, feed, doorkeeper, door, upkeep)))
         stack.enter_context(button_watched(config.intent.button_pin, home, doorkeeper))
         stack.enter_context(expired_people_purged(site))
 
         notify("READY=1")
+        doorstep = stack.enter_context(open_pages(site, bundle, gallery, doorway, door, upkeep))
         if config.camera.is_file and config.lock.preset != "gpio":
             upkeep.wait_for_broker()
         _say_ready(site, len(gallery))
-        for decision in watch(upkeep.between(feed), Tracker(examiner.detector), doorkeeper):
-            door.announce(decision)
+        for decision in watch(doorstep.between(upkeep.between(feed)), Tracker(examiner.detector), doorkeeper):
+            doorstep.note(decision, opened=door.announce(decision))
             upkeep.count(decision)
         notify("STOPPING=1")
 

@@ -12,18 +12,21 @@ from mgface_edge.vision.detector import Detector
 from mgface_edge.vision.encoder import Encoder
 from mgface_edge.vision.liveness import Liveness, has_liveness
 from mgface_edge.vision.quality import find_flaw
+from mgface_edge.vision.runtime import Model
 from mgface_edge.vision.scene import Sighting
 
 
 class Examiner:
-    def __init__(self, bundle: Bundle, intent: IntentSettings, liveness: LivenessSettings) -> None:
+    def __init__(
+        self, bundle: Bundle, intent: IntentSettings, liveness: LivenessSettings, backbone: Model | None = None
+    ) -> None:
         if liveness.enabled and not has_liveness(bundle):
             raise UserError(
                 "The models were converted without the two MiniFASNet files, so a photo would open the door",
                 "Run `mgface-edge convert` again with them, or accept that risk with liveness.enabled = false.",
             )
         self.detector = Detector(bundle)
-        self._encoder = Encoder(bundle)
+        self._encoder = Encoder(bundle, backbone)
         self._liveness = Liveness(bundle) if liveness.enabled else None
         self._min_face_share = intent.min_face_percent / 100
 

@@ -9,6 +9,7 @@ from typing import Protocol
 from mgface_edge.access.mode import Mode
 from mgface_edge.errors import UserError
 from mgface_edge.home import make_home
+from mgface_edge.sync.places import SITE_LOCKDOWN_FILE
 
 MAX_HOLD_OPEN_SECONDS = 24 * 3600
 
@@ -19,7 +20,7 @@ class Switchable(Protocol):
 
 
 def is_locked_down(home: Path) -> bool:
-    return (home / "lockdown").exists()
+    return (home / "lockdown").exists() or (home / SITE_LOCKDOWN_FILE).exists()
 
 
 def save_lockdown(home: Path, locked_down: bool) -> None:

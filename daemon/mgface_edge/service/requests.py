@@ -9,15 +9,22 @@ import cv2
 from mgface_edge.access.doorkeeper import Doorkeeper
 from mgface_edge.camera.feed import Feed
 from mgface_edge.control import Handler
+from mgface_edge.door.door import Door
 from mgface_edge.errors import UserError
 from mgface_edge.service.admin import seconds_until
 from mgface_edge.service.site import Site
 from mgface_edge.service.upkeep import Upkeep
 
 
-def handlers(site: Site, feed: Feed, doorkeeper: Doorkeeper, upkeep: Upkeep) -> dict[str, Handler]:
+def handlers(site: Site, feed: Feed, doorkeeper: Doorkeeper, door: Door, upkeep: Upkeep) -> dict[str, Handler]:
     def status() -> dict[str, Any]:
         return {"running": True, **upkeep.state(), "held_seconds": site.switch.held_seconds, "faults": upkeep.faults()}
+
+    def health() -> dict[str, Any]:
+        return upkeep.health | upkeep.state() | {"faults": upkeep.faults()}
+
+    def test_unlock() -> dict[str, Any]:
+        return {"outcome": door.open_for_admin()}
 
     def mode(mode: str) -> dict[str, Any]:
         site.switch.set(mode)
@@ -43,4 +50,5 @@ def handlers(site: Site, feed: Feed, doorkeeper: Doorkeeper, upkeep: Upkeep) -> 
     def frame() -> dict[str, Any]:
         return {"png": base64.b64encode(cv2.imencode(".png", feed.next_picture())[1].tobytes()).decode()}
 
-    return {handler.__name__: handler for handler in (status, mode, hold_open, button, confirm_clock, frame)}
+    answered = (status, health, test_unlock, mode, hold_open, button, confirm_clock, frame)
+    return {handler.__name__: handler for handler in answered}

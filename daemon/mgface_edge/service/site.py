@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from mgface_edge.access.rules import permit
+from mgface_edge.access.mode import Mode
 from mgface_edge.clock import SiteClock
 from mgface_edge.config import Config
 from mgface_edge.errors import UserError
@@ -13,6 +13,7 @@ from mgface_edge.logbook.entries import record_admin
 from mgface_edge.person import Person
 from mgface_edge.reasons import Reason
 from mgface_edge.service.modes import ModeSwitch
+from mgface_edge.sync.sync import Sync
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +25,13 @@ class Site:
         self.clock = SiteClock(home)
         self.switch = ModeSwitch(home)
         self._load_config = load_config
+        self.sync = Sync(home, lambda: self.config, load_config, lambda: self.switch.mode is Mode.LOCKDOWN)
 
     def now(self) -> datetime:
         return self.clock.read().time
 
     def permit(self, person: Person, masked: bool) -> Reason:
-        return permit(person, masked, self.config.rules, self.switch.mode, self.clock.read())
+        return self.sync.permit(person, masked, self.switch.mode, self.clock.read())
 
     def reload(self) -> None:
         """New rules hold at once. The other sections own a device or a connection, and wait for a restart."""

@@ -5,6 +5,10 @@ import os
 import socket
 
 
+def is_supervised() -> bool:
+    return bool(os.environ.get("NOTIFY_SOCKET"))
+
+
 def notify(state: str) -> None:
     if address := os.environ.get("NOTIFY_SOCKET"):
         # If systemd can't be told, its watchdog restarts the daemon, which is the remedy.

@@ -1,0 +1,1 @@
+"""Checks a door, and says how to mend it."""
