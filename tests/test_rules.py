@@ -1,6 +1,7 @@
 """Who may come in when, and what a wrong clock changes."""
 
 import os
+import uuid
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -132,12 +133,24 @@ class Board:
         self.reboot()
 
     def reboot(self):
-        self.clock = SiteClock(self.folder, lambda: self.time, self.folder)
+        boot_id = self.folder / "proc/sys/kernel/random/boot_id"
+        boot_id.parent.mkdir(parents=True, exist_ok=True)
+        boot_id.write_text(f"{uuid.uuid4()}\n")
+        self.uptime_seconds = 30.0
+        self.clock = self.another_process()
+
+    def another_process(self):
+        return SiteClock(self.folder, lambda: self.time, self.folder, lambda: self.uptime_seconds)
 
     def at(self, time):
+        """The clock steps."""
         self.time = time
         self.clock.remember()
         return self.clock.read()
+
+    def after(self, wait):
+        self.uptime_seconds += wait.total_seconds()
+        return self.at(self.time + wait)
 
     def synchronise(self):
         marker = self.folder / "run/systemd/timesync/synchronized"
@@ -146,7 +159,7 @@ class Board:
         os.utime(marker, (self.time.timestamp(),) * 2)
 
 
-@pytest.mark.parametrize("step", [timedelta(days=-22000), timedelta(hours=-1), timedelta(days=4000)])
+@pytest.mark.parametrize("step", [timedelta(days=days) for days in (-22000, -1 / 24, 120, 4000)])
 def test_a_clock_that_steps_far_is_doubted_over_a_reboot_and_until_it_is_right_again(tmp_path, step):
     board = Board(tmp_path)
     assert board.at(NOW).trusted
@@ -167,7 +180,41 @@ def test_a_board_with_no_battery_clock_is_doubted_until_it_synchronises(tmp_path
     board = Board(tmp_path)
     assert not board.at(NOW).trusted
     board.synchronise()
-    assert board.at(NOW + timedelta(days=30)).trusted
+    assert board.after(timedelta(days=30)).trusted
+
+
+def test_a_confirmation_holds_for_every_process_until_the_next_boot(tmp_path):
+    (tmp_path / "run/systemd/timesync").mkdir(parents=True)
+    board = Board(tmp_path)
+    assert not board.at(NOW).trusted
+    board.another_process().confirm()
+    assert board.after(timedelta(days=200)).trusted
+    assert board.another_process().read().trusted
+    board.reboot()
+    assert not board.clock.read().trusted
+
+
+@pytest.mark.parametrize("jump", [timedelta(hours=1), timedelta(days=120)])
+def test_a_jump_forward_is_doubted_by_every_process_and_leaves_no_mark_once_undone(tmp_path, jump):
+    board = Board(tmp_path)
+    board.at(NOW)
+    board.time += jump
+    assert board.another_process().read() == Moment(NOW + jump, NOW, False)
+    assert not board.after(timedelta(days=1)).trusted
+    assert board.at(board.time - jump) == Moment(board.time, board.time, True)
+    board.reboot()
+    assert board.at(board.time + jump).trusted
+
+
+@pytest.mark.parametrize("witness", ["synchronise", "confirm"])
+def test_a_jump_forward_is_believed_once_vouched_for(tmp_path, witness):
+    board = Board(tmp_path)
+    board.at(NOW)
+    assert not board.at(NOW + timedelta(days=120)).trusted
+    board.synchronise() if witness == "synchronise" else board.another_process().confirm()
+    assert board.after(timedelta(minutes=1)).trusted
+    assert board.after(timedelta(days=1)).trusted
+    assert board.another_process().read().trusted
 
 
 @pytest.mark.parametrize("remedy", ["synchronise", "confirm"])
