@@ -5,11 +5,13 @@ import weakref
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mgface_edge.access.mode import Mode
+from mgface_edge.domain import Frame
 from mgface_edge.reasons import Reason
+from mgface_edge.vision.scene import Scene, Sighting
 from support.doorstep import EVERYONE, MEMBERS, STRANGER_RATE, Doorstep, Visitor
 
 PRINT = Visitor("a", liveness=-8)
@@ -64,9 +66,43 @@ def test_a_hand_across_the_face_does_not_open_the_door_again(hidden):
     assert Doorstep().show("a", 1).show(hidden, 3).show("a", 1).outcomes() == [("a", "granted")]
 
 
-def test_someone_who_stays_in_sight_and_comes_back_to_the_door_is_let_in_again():
-    door = Doorstep().show("a", 1).show(Visitor("a", flaw=Reason.TOO_SMALL), 20).show("a", 1)
-    assert door.outcomes() == [("a", "granted")] * 2
+INTERLUDES = {
+    "steps back": lambda door, seconds: door.show(Visitor("a", flaw=Reason.TOO_SMALL), seconds),
+    "looks away": lambda door, seconds: door.show(Visitor("a", flaw=Reason.TURNED_AWAY), seconds),
+    "is blurred": lambda door, seconds: door.show(Visitor("a", flaw=Reason.BLURRED), seconds),
+    "wears a mask": lambda door, seconds: door.show(Visitor("a", masked=True), seconds),
+    "is leant across": lambda door, seconds: door.show("x", seconds, track=1, behind=[0]),
+    "is missed": lambda door, seconds: door.nobody(min(seconds, 1.3)).show("a", 0.1),
+    "the camera freezes": lambda door, seconds: door.freeze(seconds),
+}
+
+
+@given(st.lists(st.tuples(st.sampled_from(list(INTERLUDES)), st.floats(0.1, 30), st.booleans()), max_size=6))
+@example([(name, 20, True) for name in INTERLUDES])
+def test_someone_who_never_leaves_the_picture_is_let_in_once(interludes):
+    door = Doorstep(fps=10).show("a", 1)
+    for name, seconds, faces_the_door_again in interludes:
+        INTERLUDES[name](door, seconds)
+        if faces_the_door_again:
+            door.show("a", 1)
+    assert [outcome for outcome in door.show("a", 1).outcomes() if outcome[0]] == [("a", "granted")]
+
+
+def test_a_face_that_never_changes_is_refused_once():
+    assert Doorstep().show("a", 1 / 30).freeze(20).outcomes() == [(None, "stale_frame")]
+
+
+def test_a_frozen_camera_that_recovers_costs_no_refusal():
+    assert Doorstep().show("a", 1 / 30).freeze(20).show("a", 1).outcomes() == [("a", "granted")]
+
+
+def test_the_time_that_a_camera_was_dead_is_no_part_of_a_latency():
+    door = Doorstep().show("x", 1)
+    door.now += 10
+    assert list(door.doorkeeper.wait(door.now))
+    back_at = door.now
+    sighting = Sighting(Frame(None, back_at), Visitor("a"), 0, *[back_at - 11] * 3)
+    assert door.doorway.see(Scene(back_at, frozenset({0}), sighting), welcome_newcomers=True).first_seen_at == back_at
 
 
 def test_a_far_face_that_inherits_a_members_track_does_not_keep_them_out():

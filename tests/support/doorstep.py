@@ -64,7 +64,7 @@ class Doorstep:
         check = self._liveness if liveness else None
         self.judge = Judge(self, STRANGER_RATE, self._permit, check, lambda: self.now + self.lag_seconds)
         self.doorkeeper = Doorkeeper(self.doorway, self.judge, lambda: NOON, needs_button)
-        self._seen = {}
+        self._seen, self._in_view = {}, frozenset()
 
     def show(self, visitor, seconds, track=0, behind=(), cut=True):
         """`behind`: the tracks of other faces in view. Without `cut`, the tracker notices no change."""
@@ -83,6 +83,12 @@ class Doorstep:
     def nobody(self, seconds=2.0):
         for _ in range(round(seconds * self.fps)):
             self._attend(Scene(self.now))
+        return self
+
+    def freeze(self, seconds):
+        """The camera repeats its last frame."""
+        for _ in range(round(seconds * self.fps)):
+            self._attend(Scene(self.now, self._in_view, repeated=True))
         return self
 
     def outcomes(self):
@@ -106,6 +112,10 @@ class Doorstep:
         self.people[who] = replace(self.people[who], **details)
 
     def _attend(self, scene):
+        self._in_view = scene.tracks
+        for track in scene.tracks & self._seen.keys():
+            first_seen_at, _, steady_since = self._seen[track]
+            self._seen[track] = (first_seen_at, self.now, steady_since)
         self.decisions += self.doorkeeper.attend(scene)
         self.now += 1 / self.fps
 

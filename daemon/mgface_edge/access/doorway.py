@@ -10,26 +10,32 @@ from mgface_edge.vision.tracker import GONE_SECONDS
 
 _STANDING_SECONDS = 1.5  # someone far off or turned away who stands this long is told why nothing happens
 _FLEETING_SECONDS = 0.3
-_AWAY_SECONDS = 5.0
+_PASSING = (Reason.TOO_SMALL, Reason.TURNED_AWAY)
 
 
 class Doorway:
     def __init__(self, look_at: Callable[[Sighting], Look | Reason]) -> None:
         self.approaches: list[Approach] = []
         self._look_at = look_at
+        self._scene = Scene(float("-inf"))
+        self._watching_since = float("-inf")
 
     def see(self, scene: Scene, welcome_newcomers: bool) -> Approach | None:
         """The approach that this scene gave a new look to, if any."""
-        looked_at = None
+        if scene.at - self._scene.at >= GONE_SECONDS:
+            self._watching_since = scene.at
+        self._scene, looked_at = scene, None
         if scene.nearest and (welcome_newcomers or self._on_track(scene.nearest)):
             looked_at = self._examine(scene.nearest)
         for approach in self.approaches:
             if approach.track in scene.tracks:
                 approach.seen_at = scene.at
+                if scene.repeated and scene.at - approach.examined_at >= _wait_seconds(approach.flaw):
+                    approach.wants_in, approach.flaw = True, approach.flaw or Reason.STALE_FRAME
         return looked_at
 
     def departed(self, at: float) -> list[Approach]:
-        gone = [approach for approach in self.approaches if _has_left(approach, at)]
+        gone = [approach for approach in self.approaches if at - approach.seen_at >= GONE_SECONDS]
         self.approaches = [approach for approach in self.approaches if approach not in gone]
         return gone
 
@@ -49,10 +55,8 @@ class Doorway:
         look = self._look_at(sighting)
         if isinstance(look, Reason):
             approach.examined_at, approach.flaw = sighting.at, look
-            if look in (Reason.TOO_SMALL, Reason.TURNED_AWAY):
-                approach.wants_in |= sighting.at - sighting.standing_since >= _STANDING_SECONDS
-            else:
-                approach.wants_in |= sighting.at - sighting.steady_since >= _FLEETING_SECONDS
+            since = sighting.standing_since if look in _PASSING else sighting.steady_since
+            approach.wants_in |= sighting.at - since >= _wait_seconds(look)
             return None
         approach = self._owner(approach, sighting, look)
         approach.examined_at = sighting.at
@@ -65,6 +69,10 @@ class Doorway:
     def _owner(self, presumed: Approach, sighting: Sighting, look: Look) -> Approach:
         closest = max(self.approaches, key=lambda approach: approach.likeness(look))
         if closest.likeness(look) >= SAME_FACE and (presumed is closest or presumed.likeness(look) < SAME_FACE):
+            if presumed is not closest and self._has_returned(closest, sighting):
+                closest.track, closest.seen_at = None, closest.looked_at
+                closest.looks.clear()
+                return self._owner(presumed, sighting, look)
             if presumed is not closest:
                 presumed.track, closest.track = None, sighting.track
                 presumed.wants_in &= bool(presumed.looks)
@@ -77,11 +85,15 @@ class Doorway:
         presumed.track = None
         return self._begin(sighting, sighting.steady_since if interrupted else sighting.at)
 
+    def _has_returned(self, earlier: Approach, sighting: Sighting) -> bool:
+        """They came into view anew, so the face that kept their track meanwhile, and still has it, is another's."""
+        return earlier.track in self._scene.tracks and sighting.first_seen_at - earlier.looked_at >= GONE_SECONDS
+
     def _begin(self, sighting: Sighting, first_seen_at: float) -> Approach:
-        self.approaches.append(Approach(sighting.track, first_seen_at, sighting.at))
+        self.approaches.append(Approach(sighting.track, max(first_seen_at, self._watching_since), sighting.at))
         return self.approaches[-1]
 
 
-def _has_left(approach: Approach, at: float) -> bool:
-    """Out of view; or in view but long since last at the door, by when the face may well be another's."""
-    return at - approach.seen_at >= GONE_SECONDS or (bool(approach.looks) and at - approach.looked_at >= _AWAY_SECONDS)
+def _wait_seconds(flaw: Reason | None) -> float:
+    """After which a face that can't be judged is owed a decision."""
+    return _STANDING_SECONDS if flaw in _PASSING else _FLEETING_SECONDS

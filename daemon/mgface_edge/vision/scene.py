@@ -30,4 +30,5 @@ class Scene:
     tracks: frozenset[int] = frozenset()
     """Every face in view."""
     nearest: Sighting | None = None
-    """None also when the frame only repeats the one before."""
+    repeated: bool = False
+    """The frame only repeats the one before, so it has no `nearest`."""

@@ -70,7 +70,7 @@ class Tracker:
         for track in self._tracks:
             if track.id in self._in_view:
                 track.seen_at = at
-        return Scene(at, self._in_view)
+        return Scene(at, self._in_view, repeated=True)
 
     def _worth_searching(self, frame: Frame) -> bool:
         view = _thumbnail(frame.image, 40)
