@@ -80,14 +80,40 @@ def test_a_second_maria_garcia_inherits_nothing(home, portraits, tmp_path, roste
     assert everyone(home) == before
 
 
-def test_a_reused_staff_id_with_a_useless_photo_does_not_revive_the_leaver(home, staff):
+@pytest.mark.parametrize("photo", ["useless.jpg", "missing.jpg", ""])
+def test_a_reused_staff_id_revives_the_leaver_only_if_confirmed(home, staff, photo):
     (staff / "roster.csv").write_text(f"id,name,valid until\n1,{GRACE},2020-01-31\n")
     assert "will be purged" in take(home, staff)["notes"][0]
     before = everyone(home)
-    (staff / "roster.csv").write_text("id,name,valid until\n1,Newcomer,\n")
-    (staff / "Newcomer.jpg").touch()
+    (staff / "roster.csv").write_text(f"id,name,photo,valid until\n1,Newcomer,{photo},2099-01-01\n")
+    (staff / "useless.jpg").touch()
     assert take(home, staff)["left_out"] == ["Newcomer"]
     assert everyone(home) == before
+    take(home, staff, confirmed=["Newcomer"])
+    assert names(home) == ["Newcomer"]
+
+
+@pytest.mark.parametrize(("first_id", "second_id", "updated"), [("", "", 0), ("", "2", 0), ("1", "", 0), ("1", "1", 1)])
+def test_a_row_whose_photo_is_missing_counts_only_if_id_and_name_agree(home, staff, first_id, second_id, updated):
+    (staff / "roster.csv").write_text(f"id,name,groups\n{first_id},{GRACE},ward\n")
+    take(home, staff)
+    (staff / "roster.csv").write_text(f"id,name,photo,groups\n{second_id},{GRACE},missing.jpg,pharmacy\n")
+    assert take(home, staff)["updated"] == updated
+    assert [one.person.groups for one in everyone(home).values()] == [{"pharmacy" if updated else "ward"}]
+
+
+def test_options_fill_empty_cells_and_an_empty_cell_lifts_no_limit(cli, home, staff):
+    def limits():
+        return {one["name"]: (one["valid_until"], one["consent_date"]) for one in cli.json("people", "list")}
+
+    (staff / "roster.csv").write_text(f"name,valid until,consent date\n{GRACE},,\n{EILEEN},2098-01-01,\n")
+    cli("enroll", staff, "--valid-until", "2099-01-01", "--consent-date", "2026-03-01")
+    expected = {GRACE: ("2099-01-01", "2026-03-01"), EILEEN: ("2098-01-01", "2026-03-01")}
+    assert limits() == expected
+    cli("people", "edit", EILEEN, "--valid-until", "2097-01-01")
+    kept, extended = take(home, staff)["notes"]
+    assert "stays valid until 2099-01-01" in kept and "was valid until 2097-01-01" in extended
+    assert limits() == expected
 
 
 def test_namesakes_with_ids_are_two_people(cli, home, staff):

@@ -176,6 +176,19 @@ def test_names_come_from_files_and_folders_and_clutter_is_ignored(tmp_path):
     assert "Di.pdf" in skipped[0] and "camera's name" in skipped[1] and len(skipped) == 2
 
 
+def test_a_folder_that_may_be_a_groups_is_pointed_out(tmp_path):
+    plan(tmp_path, None, "Bob.jpg", "Nurses/Alice.jpg", "Ann Lee/Ann.jpg", "Cy/front.jpg", "Di/Photo 1.jpg")
+    (note,) = plan_folder(tmp_path).notes
+    assert '"Nurses"' in note and "Alice.jpg" in note
+
+
+def test_an_unrelated_spreadsheet_is_passed_over_but_a_roster_with_odd_headings_is_not(tmp_path):
+    assert plan(tmp_path, "item,price\ntea,2\n", "Ann_Lee.jpg") == ([("Ann Lee", ["Ann_Lee.jpg"])], [])
+    assert plan_folder(tmp_path).notes == ["Staff list.csv was not used as a roster."]
+    with pytest.raises(UserError, match="no row of headings"):
+        plan(tmp_path, "nom,fin\nLEE Ann,2020-01-01\n")
+
+
 def test_rows_find_their_photos_by_cell_id_or_name(tmp_path):
     decomposed = unicodedata.normalize("NFD", "José.jpg")
     roster = "id,name,photo\n1,A/B,C:\\HR\\pics\\img_1.jpg\n22,#,\n3,José,\n4,=1+1,a; b.png\n5,Gone,../../etc/passwd\n"

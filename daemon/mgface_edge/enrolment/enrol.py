@@ -113,6 +113,7 @@ def _note(report: Report, plan: Plan, applicant: Applicant, ruling: Ruling) -> N
     elif ruling.objection and not any(skip.row == applicant.row for skip in plan.skipped):
         report.skipped.append(Skip(plan.roster, ruling.objection, applicant.name, applicant.row))
 
+    report.notes += ruling.notes
     if ruling.person and (last_day := ruling.person.valid_until) and last_day < date.today():
         report.notes.append(f"{ruling.person.name} was valid until {last_day}, so is refused and will be purged.")
 

@@ -12,6 +12,7 @@ from mgface_edge.enrolment.folder import PHOTO_SUFFIXES, Listing, list_files
 from mgface_edge.enrolment.photos import BadPhoto, read_file
 from mgface_edge.enrolment.report import Skip
 from mgface_edge.enrolment.roster import Roster, Row, read_roster
+from mgface_edge.enrolment.table import read_tables
 from mgface_edge.errors import UserError
 from mgface_edge.person import clean_name, text_key
 
@@ -48,6 +49,8 @@ class Applicant:
     details: Details = field(default_factory=dict)
     row: int | None = None
     person_id: str | None = None
+    photo_missing: bool = False
+    """Their row names a photo that was not found."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,12 @@ class Plan:
     read: Callable[[Path], bytes] = read_listed
 
     def with_details(self, details: Details) -> "Plan":
-        """Give these to everyone for whom the roster does not say."""
-        return replace(self, applicants=[replace(one, details={**details, **one.details}) for one in self.applicants])
+        """Give these to everyone for whom the roster has no such column, or an empty cell."""
+
+        def filled(own: Details) -> Details:
+            return {**own, **{key: value for key, value in details.items() if not own.get(key)}}
+
+        return replace(self, applicants=[replace(one, details=filled(one.details)) for one in self.applicants])
 
 
 def plan_folder(
@@ -82,13 +89,25 @@ def plan_folder(
 
 
 def choose_roster(listing: Listing) -> Path | None:
-    tables = [file for file in listing.tables if file.stem.lower() == "roster"] or listing.tables
+    tables = [file for file in listing.tables if file.stem.lower() == "roster"]
+    tables = tables or [file for file in listing.tables if not _is_unrelated(file, listing)]
     if len(tables) > 1:
         raise UserError(
             f"There are several spreadsheets: {', '.join(map(str, tables[:5]))}",
             'Keep one called "roster", or choose with --roster FILE or --no-roster.',
         )
     return tables[0] if tables else None
+
+
+def _is_unrelated(table: Path, listing: Listing) -> bool:
+    """Only if it plainly is, since a roster passed over would enrol everyone without their limits."""
+    try:
+        cells = (cell for rows in read_tables(table, read_file(table)) for row in rows for cell in row)
+        words = set().union(*map(_words, cells))
+    except UserError:
+        return False
+    about_people = words & set().union(*map(_words, _labels(listing).values()))
+    return not about_people and not any(word.endswith(("name", "names")) for word in words)
 
 
 def plan_listing(
@@ -103,6 +122,7 @@ def plan_listing(
             raise UserError(f"{roster_file}: {error.cause}", error.remedy) from error
         _follow_roster(plan, read_roster(roster_file, data, date_order), labels)
     else:
+        plan.notes.extend(f"{table.name} was not used as a roster." for table in listing.tables)
         _follow_names(plan, labels)
     if not (plan.applicants or plan.skipped):
         raise UserError(f"There are no photos in {listing.root}", "Put in a Name.jpg, or a folder, for each person.")
@@ -134,6 +154,10 @@ def _key(text: str) -> str:
     return text_key(text.replace("_", " "))
 
 
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", _key(text)))
+
+
 def _follow_names(plan: Plan, labels: dict[Path, str]) -> None:
     photos: dict[str, list[Path]] = defaultdict(list)
     names: dict[str, str] = {}
@@ -150,6 +174,15 @@ def _follow_names(plan: Plan, labels: dict[Path, str]) -> None:
             names.setdefault(text_key(name), name)
             photos[text_key(name)].append(photo)
     plan.applicants.extend(Applicant(names[key], tuple(own)) for key, own in photos.items())
+    for one in plan.applicants:
+        called = [_bare_name(photo.name).replace("_", " ") for photo in one.photos]
+        if all(
+            text.istitle() and not re.search(r"\d", text) and not _words(text) & _words(one.name) for text in called
+        ):
+            plan.notes.append(
+                f'"{one.name}" is taken as one person, after the folder that holds {one.photos[0].name}. '
+                "If it is a group's folder, erase that person and move its photos up beside the others."
+            )
 
 
 def _follow_roster(plan: Plan, roster: Roster, labels: dict[Path, str]) -> None:
@@ -175,7 +208,8 @@ def _follow_roster(plan: Plan, roster: Roster, labels: dict[Path, str]) -> None:
             clash = UserError(f"{shared[0].name} fits another row too", 'Name each row\'s own file under "photo".')
             plan.skipped.append(Skip(roster.file, clash, row.name, row.number))
         else:
-            plan.applicants.append(Applicant(row.name, tuple(photos), row.details, row.number))
+            missing = bool(row.photo and not photos)
+            plan.applicants.append(Applicant(row.name, tuple(photos), row.details, row.number, photo_missing=missing))
     unlisted = BadPhoto(
         "not_in_roster", f"No row of {roster.file.name} has this photo", "Add a row, or name it in one."
     )
@@ -203,10 +237,7 @@ class _PhotoIndex:
         if not photos:
             for part in filter(str.strip, re.split(r"[;,|\n]", cell)):
                 if not (found := self._find(part)):
-                    raise UserError(
-                        f'There is no photo "{part.strip()[:200]}"',
-                        "Add the file, or correct the cell. For someone already enrolled, the rest of the row counts.",
-                    )
+                    raise UserError(f'There is no photo "{part.strip()[:200]}"', "Add the file, or correct the cell.")
                 photos += found
         return list(dict.fromkeys(photos))
 

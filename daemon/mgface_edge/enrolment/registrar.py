@@ -1,5 +1,6 @@
 """For one applicant: which person it is, and which of their photos may be taken. It writes nothing."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,6 +40,7 @@ class Ruling:
     taken: Sequence[Shot] = ()
     refused: dict[Path, UserError] = field(default_factory=dict)
     objection: UserError | None = None
+    notes: Sequence[str] = ()
 
 
 class Registrar:
@@ -79,7 +81,9 @@ class Registrar:
         fresh = list({shot.digest: shot for shot in shots if shot.likeness}.values())
         try:
             person = self._whose(applicant, shots)
-            details = {k: v for k, v in applicant.details.items() if k != "staff_id" or v}
+            # Only the admin's own word clears a value: an empty cell may just be older than it.
+            may_clear = applicant.row is None
+            details = {k: v for k, v in applicant.details.items() if v is not None or (may_clear and k != "staff_id")}
             if person and not details.get("staff_id"):
                 details.pop("name", None)
             after = replace(person or Person(new_person_id(), applicant.name), **details)
@@ -94,23 +98,21 @@ class Registrar:
         refused |= {shot.file: doubt for shot, doubt in doubts.items()}
         taken = [shot for shot in fresh if shot not in doubts]
         vouched = taken or (person and any((person.id, shot.digest) in self._files for shot in shots))
-        # A row whose photos all failed may be about someone else, unless its id and its name both say who it is.
-        named_twice = (
-            person and person.staff_id and details.get("staff_id") and text_key(person.name) == text_key(after.name)
-        )
-        mismatched = any(doubt.code == "mismatch" for doubt in doubts.values())
-        if not vouched and (person is None or mismatched or (shots and not named_twice)):
-            no_photo = UserError(
-                "There is no photo of this person", 'Add one called after them, or name it under "photo".'
-            )
-            return Ruling(refused=refused, objection=None if shots else no_photo)
+        if not vouched and not (person and confirmed):
+            renamed = person and not applicant.person_id and text_key(person.name) != text_key(after.name)
+            # A row whose photos all failed may be about someone else, unless its id and its name both say who it is.
+            named_twice = person and person.staff_id and details.get("staff_id") and not renamed
+            failed = bool(shots) or applicant.photo_missing
+            mismatched = any(doubt.code == "mismatch" for doubt in doubts.values())
+            if person is None or renamed or mismatched or (failed and not named_twice):
+                return Ruling(refused=refused, objection=None if shots else _unvouched(person))
 
         templates = [Template(after.id, shot.likeness.template) for shot in taken if shot.likeness]
         self._checks.add(templates)
         self._known.people[after.id] = after
         self._settled.add(after.id)
         changes = {key: value for key, value in details.items() if person and getattr(person, key) != value}
-        return Ruling(after, person is None, changes, taken, refused)
+        return Ruling(after, person is None, changes, taken, refused, notes=_notes(applicant, person, after))
 
     def _whose(self, applicant: Applicant, shots: Sequence[Shot]) -> Person | None:
         """None for someone new."""
@@ -168,3 +170,28 @@ class Registrar:
                 # Under a new name, even their weaker photos would be a way round a suspension.
                 doubts |= {faces[one]: twice for one in ([face] if person else agreeing)}
         return doubts
+
+
+def _unvouched(person: Person | None) -> UserError:
+    remedy = 'Add one called after them, or name it under "photo".'
+    if person is None:
+        return UserError("There is no photo of this person", remedy)
+    return UserError(f"No photo shows that this is the {person.name} who is enrolled", f"{remedy} {_CONFIRM}")
+
+
+def _notes(applicant: Applicant, before: Person | None, after: Person) -> list[str]:
+    """Where the row and the device disagree about a limit."""
+    if before is None:
+        return []
+    notes = []
+    for key, widens in (("valid_from", operator.lt), ("valid_until", operator.gt)):
+        old, new, what = getattr(before, key), getattr(after, key), key.replace("_", " ")
+        if new and applicant.details.get(key, new) is None:
+            notes.append(f"{after.name} stays {what} {new}, though the cell is empty. `people edit` lifts that.")
+        elif old and (new is None or widens(new, old)):
+            notes.append(
+                f"{after.name} was {what} {old}, and now {f'is {what} {new}' if new else 'has no such limit'}."
+            )
+    if gained := after.groups - before.groups:
+        notes.append(f"{after.name} joins {', '.join(sorted(gained))}.")
+    return notes
