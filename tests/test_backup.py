@@ -13,7 +13,8 @@ from mgface_edge.enrolment import people, signing
 from mgface_edge.enrolment.backup import back_up, restore
 from mgface_edge.errors import UserError
 from mgface_edge.gallery.store import Store
-from mgface_edge.logbook.entries import Query, find
+from mgface_edge.logbook.entries import Query, find, record_admin
+from mgface_edge.service.modes import is_locked_down, save_lockdown
 from support.command import COMMAND
 from support.people import GRACE, everyone, names, put
 
@@ -39,7 +40,9 @@ def test_a_restore_undoes_nothing_that_happened_since(empty_home, tmp_path):
     leaver, suspended = put(empty_home, "Leaver", "Suspended")
     signing.pair(empty_home, "ab" * 32)
     (empty_home / "config.toml").write_text("# old")
+    save_lockdown(empty_home, True)
     back_up(empty_home, tmp_path / "b", PHRASE)
+    save_lockdown(empty_home, False)
     people.erase(empty_home, leaver.person)
     people.set_suspended(empty_home, suspended.person, True)
     signing.pair(empty_home, "ab" * 32, paired=False)
@@ -47,14 +50,36 @@ def test_a_restore_undoes_nothing_that_happened_since(empty_home, tmp_path):
     (empty_home / "config.toml").write_text("# new")
     before = everyone(empty_home)
 
-    assert restore(empty_home, tmp_path / "b", PHRASE).still_erased == 1
-    assert everyone(empty_home) == before
-    assert [(empty_home / name).read_text() for name in ("config.toml", "config.toml.from-backup")] == [
-        "# new",
-        "# old",
-    ]
+    restored = restore(empty_home, tmp_path / "b", PHRASE)
+    assert (restored.still_erased, restored.files_not_restored) == (1, ["config.toml", "lockdown", "log.db"])
+    assert everyone(empty_home) == before and not is_locked_down(empty_home)
+    assert [(empty_home / folder / "config.toml").read_text() for folder in ("", "from-backup")] == ["# new", "# old"]
     with Store(empty_home).reading() as gallery:
         assert gallery.sticks.signers() == []
+
+
+def test_a_card_whose_daemon_has_run_once_takes_the_backups_key_and_log(cli, empty_home, tmp_path):
+    put(old := tmp_path / "old", "Member")
+    for home in (old, empty_home):
+        (home / "unlock.key").write_text(f"key of {home}")
+        record_admin(home, "clock_confirmed" if home == old else "backup_made")
+    back_up(old, tmp_path / "b", PHRASE)
+    assert "Replaced: log.db, unlock.key" in cli("restore", tmp_path / "b", input=PHRASE).stdout
+    assert (empty_home / "unlock.key").read_text() == f"key of {old}"
+    assert (empty_home / "before-restore/unlock.key").read_text() == f"key of {empty_home}"
+    assert [entry.reason for entry in find(empty_home, Query())] == ["clock_confirmed", "backup_restored"]
+
+
+def test_a_door_that_lost_only_its_gallery_keeps_its_newer_files(empty_home, tmp_path):
+    put(empty_home, "Member")
+    for name in ("unlock.key", "config.toml"):
+        (empty_home / name).write_text("# old")
+    back_up(empty_home, tmp_path / "b", PHRASE)
+    (empty_home / "config.toml").write_text("# new")
+    for file in empty_home.glob("gallery.*"):
+        file.unlink()
+    assert restore(empty_home, tmp_path / "b", PHRASE).people == 1
+    assert (empty_home / "config.toml").read_text() == "# new"
 
 
 def test_erasures_hold_across_galleries(tmp_path):

@@ -45,14 +45,22 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")], passphrase_
     """
     from mgface_edge.enrolment import backup
 
-    done = backup.restore(find_home(), file, _passphrase(passphrase_file, twice=False))
+    home = find_home()
+    done = backup.restore(home, file, _passphrase(passphrase_file, twice=False))
     print(f"People: {done.people} restored, {done.already_here} already here, {done.still_erased} left erased.")
     if done.newly_erased:
         print(f"Erased here too, as the backup records: {', '.join(done.newly_erased)}.")
     if done.files:
-        print(f"Also restored: {', '.join(done.files)}. Restart the daemon if it is running.")
-    for name in done.files_kept:
-        print(f"This device has a different {name}, which stays. The backup's is beside it as {name}.from-backup.")
+        print(f"Also restored: {', '.join(done.files)}.")
+    if done.files_replaced:
+        print(f"Replaced: {', '.join(done.files_replaced)}. This card's own are in {home / backup.BEFORE_RESTORE}.")
+    if done.files_not_restored:
+        print(
+            f"Left as on this device, though the backup differs: {', '.join(done.files_not_restored)}. "
+            f"Apart from the models and the log, the backup's are in {home / backup.FROM_BACKUP}."
+        )
+    if done.files or done.files_replaced:
+        print("Restart the daemon if it is running.")
 
 
 def _passphrase(file: Path | None, twice: bool) -> str:

@@ -16,17 +16,21 @@ from typing import Any
 from mgface_edge.enrolment.people import scrub
 from mgface_edge.enrolment.vault import is_backup, locking, unlock
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.files import give_to_folder_owner, private_file, write_private
+from mgface_edge.files import give_to_folder_owner, private_file
 from mgface_edge.gallery.database import GALLERY_FILE, KEY_FILE
 from mgface_edge.gallery.records import Dossier
 from mgface_edge.gallery.store import Store, Writer
 from mgface_edge.home import make_home
 from mgface_edge.logbook.entries import log_path, record_admin
 from mgface_edge.person import text_key
+from mgface_edge.vision.bundle import FOLDER as MODELS_FOLDER
 
 MIN_PASSPHRASE_CHARS = 8
 CONFIG_FILE = "config.toml"
-_NOT_AS_FILES = (GALLERY_FILE, KEY_FILE, "clock")  # An old record of the time would make the new board doubt its clock.
+UNLOCK_KEY_FILE = "unlock.key"
+BEFORE_RESTORE, FROM_BACKUP = "before-restore", "from-backup"
+# An old record of the time would make the new board doubt its clock.
+_NOT_AS_FILES = (GALLERY_FILE, KEY_FILE, "clock", BEFORE_RESTORE, FROM_BACKUP)
 _TRANSIENT = (".lock", ".new", ".tmp", "-journal", "-wal", "-shm")
 
 
@@ -37,7 +41,10 @@ class Restored:
     still_erased: int = 0
     newly_erased: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    files_kept: list[str] = field(default_factory=list)
+    files_replaced: list[str] = field(default_factory=list)
+    """The device's own are now in BEFORE_RESTORE."""
+    files_not_restored: list[str] = field(default_factory=list)
+    """The backup's are in FROM_BACKUP, but for its models and its log."""
 
 
 def back_up(home: Path, file: Path, passphrase: str, config_file: Path | None = None, actor: str | None = None) -> int:
@@ -74,7 +81,7 @@ def back_up(home: Path, file: Path, passphrase: str, config_file: Path | None = 
 
 
 def restore(home: Path, file: Path, passphrase: str, actor: str | None = None) -> Restored:
-    """Add what the device lacks. Whatever it holds or has erased since the backup stands."""
+    """A new card becomes the backup's door. On a door in use, whatever has changed since the backup stands."""
     restored = Restored()
     try:
         # The unencrypted copy has no name, so a kill leaves nothing behind.
@@ -132,30 +139,70 @@ def _pack_log(archive: zipfile.ZipFile, log: Path) -> None:
 
 
 def _restore_files(home: Path, archive: zipfile.ZipFile, restored: Restored) -> None:
-    """A file or folder that is there stays. A folder comes back whole, so two bundles are never mixed."""
     entries: dict[str, list[zipfile.ZipInfo]] = {}
     for entry in archive.infolist():
         top, *rest = Path(entry.filename).parts
         if top == "home" and rest and ".." not in rest:
             entries.setdefault(rest[0], []).append(entry)
-    draft = home / ".restoring"
-    for name, parts in entries.items():
-        shutil.rmtree(draft, ignore_errors=True)
-        if os.path.lexists(home / name):
-            if name == CONFIG_FILE and (home / name).read_bytes() != archive.read(parts[0]):
-                write_private(home / f"{name}.from-backup", archive.read(parts[0]))
-                restored.files_kept.append(name)
+
+    def is_here(name: str) -> bool:
+        paths = {entry: home / Path(entry.filename).relative_to("home") for entry in entries[name]}
+        return all(
+            path.is_file() and path.stat().st_size == entry.file_size and path.read_bytes() == archive.read(entry)
+            for entry, path in paths.items()
+        )
+
+    # The backup's own door may have lost its gallery, and still has a newer log, config and mode.
+    new_card = not _has_had_people(home) and not (UNLOCK_KEY_FILE in entries and is_here(UNLOCK_KEY_FILE))
+    bulky = (MODELS_FOLDER, log_path(home).name)
+    # The key last, so that a restore cut short still finds a new card.
+    for name in sorted(entries, key=lambda name: name == UNLOCK_KEY_FILE):
+        if is_here(name):
             continue
-        for entry in parts:
-            path = draft / Path(entry.filename).relative_to("home")
-            for folder in reversed(path.parents[: len(path.parts) - len(home.parts) - 1]):
-                folder.mkdir(mode=0o700, exist_ok=True)
-                give_to_folder_owner(folder)
-            with archive.open(entry) as packed, private_file(path) as unpacked:
-                shutil.copyfileobj(packed, unpacked)
-        (draft / name).rename(home / name)
-        restored.files.append(name)
+        present = os.path.lexists(home / name)
+        # On a door in use, any other file that has gone was taken away: a lockdown, say, or an admin's login.
+        if not present and (new_card or name in (*bulky, CONFIG_FILE, UNLOCK_KEY_FILE)):
+            _unpack(home, archive, entries[name], home / name)
+            restored.files.append(name)
+        elif new_card and name != MODELS_FOLDER:
+            _unpack(home, archive, entries[name], home / name)
+            restored.files_replaced.append(name)
+        else:
+            if name not in bulky:
+                _unpack(home, archive, entries[name], home / FROM_BACKUP / name)
+            restored.files_not_restored.append(name)
+
+
+def _has_had_people(home: Path) -> bool:
+    with Store(home).reading() as gallery:
+        return bool(gallery.erasures.ids() or gallery.people())
+
+
+def _unpack(home: Path, archive: zipfile.ZipFile, parts: list[zipfile.ZipInfo], target: Path) -> None:
+    """A folder comes whole, so two bundles are never mixed. What the door was using is set aside."""
+    draft = home / ".restoring"
     shutil.rmtree(draft, ignore_errors=True)
+    for entry in parts:
+        path = draft / Path(entry.filename).relative_to("home")
+        _make_folders(home, path)
+        with archive.open(entry) as packed, private_file(path) as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+    if target.parent == home and os.path.lexists(target):
+        _move(home, target, home / BEFORE_RESTORE / target.name)
+    _move(home, draft / target.name, target)
+    shutil.rmtree(draft, ignore_errors=True)
+
+
+def _move(home: Path, path: Path, target: Path) -> None:
+    _make_folders(home, target)
+    shutil.rmtree(target, ignore_errors=True)
+    path.replace(target)
+
+
+def _make_folders(home: Path, path: Path) -> None:
+    for folder in reversed(path.parents[: len(path.parts) - len(home.parts) - 1]):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        give_to_folder_owner(folder)
 
 
 def _restore_gallery(gallery: Writer, archive: zipfile.ZipFile, restored: Restored) -> None:
