@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,12 @@ import trustme
 from mgface_edge.errors import UsageError
 from support.broker import Mosquitto
 from support.kiosk import grant, open_door, trust
+from support.people import put
+from support.site import Site
 from support.waiting import wait_for
 
 CONFIGS = Path(__file__).parent.parent / "configs"
-USERS = ("kiosk-front", "lock-front", "shelly-front", "homeassistant")
+USERS = ("kiosk-front", "lock-front", "shelly-front", "homeassistant", "kiosk-back")
 SHELLY = "shellyplus1-a8032ab12345"
 
 
@@ -67,6 +70,17 @@ def test_the_door_the_lock_and_home_assistant_all_work_under_the_example(secure,
             home_assistant.wait(leaf)
     assert lock.stop() == 0
     assert "sécret" not in lock.output
+
+
+def test_a_second_door_follows_the_roster_under_the_example(secure, login, tmp_path):
+    with closing(Site(tmp_path, secure)) as site:
+        (dossier,) = put(site.owner.home, "Made-up Person")
+        token = site.invite("back")
+        site.owner.sections = {"mqtt": login("kiosk-front")}
+        site.owner.start()
+        back = site.add("back", token, mqtt=login("kiosk-back"))
+        site.wait_settled()
+        assert back.admits(dossier.person) == "granted"
 
 
 def test_only_the_daemon_may_publish_an_unlock(secure, login, join):

@@ -1,6 +1,7 @@
 """`mgface-edge doors` as an installer uses it, with real models and a real broker. Only the cameras are fakes."""
 
 import shutil
+import time
 
 import pytest
 
@@ -8,7 +9,7 @@ from mgface_edge import control
 from mgface_edge.gallery.store import Store
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
 from support.command import Cli
-from support.people import EILEEN, GRACE, everyone, names, put
+from support.people import EILEEN, GRACE, everyone, names, put, save
 from support.waiting import wait_for
 
 NO_LIVENESS = {"MGFACE_LIVENESS__ENABLED": "false"}  # the portraits are photos
@@ -49,18 +50,20 @@ def test_a_second_door_follows_the_owner_with_no_config_at_all(cli, home, other,
     def approach(name):
         count = len(heard.on("back/decision"))
         camera.show(standing(portraits[name]))
-        return heard.wait("back/decision", count + 1)[count].json["reason"]
+        decision = heard.wait("back/decision", count + 1)[count].json
+        camera.show(EMPTY)
+        time.sleep(1.5)  # someone who is back sooner has not left
+        return decision["reason"]
 
     wait_status("people", 1)
     assert approach(GRACE) == "granted"
     cli("people", "suspend", GRACE)
-    cli("enroll", portraits[EILEEN])
+    cli("enroll", save(portraits[EILEEN], tmp_path / f"{EILEEN}.png"))
     wait_status("people", 2)
-    assert [approach(EILEEN), approach(GRACE)] == ["granted", "suspended"]
+    assert approach(EILEEN) == "granted"
     cli("people", "erase", EILEEN, "--yes")
     wait_status("people", 1)
-    assert approach(EILEEN) == "unknown"
-    camera.show(EMPTY)
+    assert [approach(GRACE), approach(EILEEN)] == ["suspended", "unknown"]
     assert (len(heard.settle().on("back/unlock")), heard.on("front/unlock")) == (2, [])
 
     def logged():

@@ -41,6 +41,7 @@ def test_a_refusal_is_a_decision_and_no_unlock(broker, listener):
 def test_a_name_is_published_only_if_configured_and_never_in_a_topic(broker, listener, publish_names):
     with open_door(broker.url, door={"publish_names": publish_names}) as door:
         door.announce(grant())
+        door.announce(grant(granted=False, reason="suspended"))
     naming = [message.topic for message in listener.settle().messages if "Brien" in message.topic + message.text]
     assert naming == ["mgface/front/decision"] * publish_names
 

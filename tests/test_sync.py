@@ -184,7 +184,7 @@ def test_a_door_works_alone_and_catches_up_from_a_broker_that_lost_everything(si
     suspend(site, first)
     later = enrol(site, *crowd(300))
     site.broker.start()
-    admin.stand_in(site.owner.home, MqttSettings(broker=site.broker.url), locked_down=False)
+    admin.stand_in(site.owner.home, MqttSettings(broker=site.broker.url), locked_down=lambda: False)
     back.start().wait_answer(later[-1], "granted")
     assert back.admits(first) == "suspended"
     assert everyone(back.home) == everyone(site.owner.home)
@@ -310,6 +310,32 @@ def test_a_door_that_cannot_store_changes_admits_nobody(site):
     assert back.sync.permit(person, False, "normal", None) == "roster_stale"
     (back.home / "away").rename(back.home / "gallery.key")
     back.wait_answer(person, "suspended")
+
+
+def test_a_door_that_has_lost_its_membership_does_not_admit_the_roster_on_its_own(site):
+    (person,) = enrol(site, "Made-up Person")
+    back = site.add("back")
+    back.wait_answer(person, "granted")
+    back.stop()
+    (back.home / "joined.json").write_text("{")
+    with pytest.raises(UserError, match="damaged"):
+        back.start()
+    (back.home / "joined.json").unlink()
+    with pytest.raises(UserError, match="copy"):
+        back.start()
+
+
+def test_a_door_admits_nobody_while_the_owner_has_a_rule_that_it_does_not_know(site):
+    (person,) = enrol(site, "Made-up Person")
+    back = site.add("back")
+    back.wait_answer(person, "granted")
+    site.owner.stop()
+    registry = Registry.load(site.owner.home)
+    topic = topic_of(registry.owner_key, "head")
+    newer = seal(registry.roster_keys[-1], topic, b'{"order": [1, 99, 1], "policy": {"rules": {"curfew": true}}}')
+    Tap(site.broker).replay([(topic, sign(registry.signing_key, topic, newer))])
+    back.wait_answer(person, "roster_stale")
+    assert back.sync.faults() == ["sync_failed"]
 
 
 def test_the_owners_log_has_each_entry_of_a_door_once_through_outages(site):

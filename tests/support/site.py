@@ -62,7 +62,7 @@ class Site:
     def add(self, name, token=None, **sections) -> Node:
         token = token or self.invite(name)
         self.nodes.append(node := Node(self.folder / name, **sections))
-        joining.join(node.home, token, MqttSettings(broker=token.broker))
+        joining.join(node.home, token, MqttSettings(broker=token.broker, **sections.get("mqtt", {})))
         return node.start()
 
     def wait_settled(self):

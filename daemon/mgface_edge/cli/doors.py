@@ -147,7 +147,7 @@ def _tell_doors(config: Path | None, listen_seconds: float = 0) -> None:
     from mgface_edge.sync.admin import stand_in
 
     try:
-        stand_in(home := find_home(), load_config(config).mqtt, is_locked_down(home), listen_seconds)
+        stand_in(home := find_home(), load_config(config).mqtt, lambda: is_locked_down(home), listen_seconds)
     except UserError as error:
         _say(f"The other doors were not reached. {error}")
 

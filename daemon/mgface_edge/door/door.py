@@ -104,7 +104,7 @@ class Door:
             "granted": decision.granted,
             "reason": decision.reason,
             "person_id": decision.person_id,
-            **({"name": decision.name} if self._door.publish_names else {}),
+            **({"name": decision.name} if self._door.publish_names and decision.granted else {}),
         }
         self._link.publish(self._door.topic("decision"), json.dumps(message | facts), qos=1)
         self._recorder.record(

@@ -165,7 +165,7 @@ class Writer(Reader):
         self.erasures.note(person_id, [photo.digest for photo in self.photos(person_id)], self._revision_of(person_id))
         self._delete("DELETE FROM people WHERE id = ?", person_id)
 
-    def note_copied(self, position: str) -> None:
+    def note_copied(self, position: str | None) -> None:
         """How far a copy has got. It lands with the changes that it counts."""
         self._db.execute("UPDATE state SET copied = ?", (position,))
 

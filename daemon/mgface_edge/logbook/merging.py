@@ -1,9 +1,10 @@
 """Carrying one door's log into another's, each entry once. The receiver keeps the count, with the entries."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mgface_edge.logbook.entries import Entry, from_row, insert, open_log
+from mgface_edge.logbook.entries import Entry, from_row, insert, log_path, open_log
 
 EXCERPT_ENTRIES = 500
 
@@ -20,6 +21,15 @@ class Mark:
 class Excerpt:
     after: Mark
     entries: tuple[Entry, ...]
+
+
+def last_written(home: Path) -> list[int]:
+    """Changes when the log does. Opening the log to see would itself write to the SD card."""
+    times = []
+    for suffix in ("", "-wal"):
+        with suppress(OSError):
+            times.append(Path(f"{log_path(home)}{suffix}").stat().st_mtime_ns)
+    return times
 
 
 def excerpt(home: Path, taken: Mark | None) -> Excerpt:
@@ -41,6 +51,8 @@ def excerpt(home: Path, taken: Mark | None) -> Excerpt:
 
 def merge(home: Path, door: str, offered: Excerpt) -> Mark:
     """Take what is new, unless that would leave a gap. Whatever an entry says, it is filed under `door`."""
+    if offered.after.number and not offered.entries:
+        return offered.after
     origin = (door, offered.after.log_id)
     with open_log(home) as database:
         (taken,) = database.execute(

@@ -1,6 +1,7 @@
 """What an admin does on the roster's owner. Each works whether or not its daemon is running."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from mgface_edge.door.settings import MqttSettings
@@ -68,13 +69,13 @@ def remove(home: Path, door: str) -> None:
     record_admin(home, "door_removed", door=door)
 
 
-def stand_in(home: Path, mqtt: MqttSettings, locked_down: bool, listen_seconds: float = 0) -> None:
+def stand_in(home: Path, mqtt: MqttSettings, locked_down: Callable[[], bool], listen_seconds: float = 0) -> None:
     """Do the daemon's work for a moment, unless it is running: publish all that is new, and hear the doors."""
-    with holding(home, "owner", wait=False) as held:
+    with holding(home, "stand-in", wait=True), holding(home, "owner", wait=False) as held:
         if not held:
             return
         with Channel(mqtt) as channel:
-            owner = Owner(home, channel, lambda policy: policy.but(lockdown=locked_down))
+            owner = Owner(home, channel, lambda policy: policy.but(lockdown=locked_down()))
             try:
                 channel.require_broker("The other doors hear of changes once the daemon here is connected.")
                 until = time.monotonic() + listen_seconds

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mgface_edge.clock import SiteClock
+from mgface_edge.errors import UserError
 from mgface_edge.files import write_private
 from mgface_edge.gallery.database import GalleryBusy
 from mgface_edge.gallery.store import POLL_SECONDS, Store
@@ -69,8 +70,8 @@ class Follower:
     def step(self) -> None:
         """Call in a loop. It waits for a moment when there is nothing to do."""
         self._mail |= self._channel.take(POLL_SECONDS)
-        self._read_mail()
         try:
+            self._read_mail()
             with suppress(GalleryBusy):
                 self._keep()
         finally:
@@ -98,27 +99,32 @@ class Follower:
         return [self._topic("pass", self.membership.door), self._topic("head"), self._reporter.answer_topic, *pages]
 
     def _read_mail(self) -> None:
-        """What can't be read yet is kept while its topic is wanted, since the key to it may be on its way."""
-        own_pass, wanted = self._topic("pass", self.membership.door), self._topics()
-        mail, self._mail = self._mail, {}
-        for topic in filter(mail.__contains__, wanted):
-            if topic == self._reporter.answer_topic:
-                with suppress(Unreadable):
-                    self._reporter.hear(mail[topic])
-                continue
-            try:
-                body = verify(self.membership.owner_key, topic, mail[topic])
-            except Unreadable:
-                continue
-            try:
-                if topic == own_pass:
-                    self._hear_pass(topic, Pass.decode(body))
-                elif topic == self._topic("head"):
-                    self._hear_head(Head.decode(unseal(self.membership.roster_keys, topic, body)))
-                else:
-                    self._hear_page(Page.decode(unseal(self.membership.roster_keys, topic, body)))
-            except Unreadable:
-                self._mail[topic] = mail[topic]
+        self._mail = {topic: self._mail[topic] for topic in self._topics() if topic in self._mail}
+        for topic, payload in list(self._mail.items()):
+            with suppress(Unreadable):
+                if topic == self._reporter.answer_topic:
+                    self._reporter.hear(payload)
+                elif not self._hear_owner(topic, verify(self.membership.owner_key, topic, payload)):
+                    continue
+            del self._mail[topic]
+
+    def _hear_owner(self, topic: str, signed: bytes) -> bool:
+        """False if this door lacks the key, which may be on its way."""
+        is_pass = topic == self._topic("pass", self.membership.door)
+        try:
+            body = signed if is_pass else unseal(self.membership.roster_keys, topic, signed)
+        except Unreadable:
+            return False
+        try:
+            if is_pass:
+                self._hear_pass(topic, Pass.decode(body))
+            elif topic == self._topic("head"):
+                self._hear_head(Head.decode(body))
+            else:
+                self._hear_page(Page.decode(body))
+        except Unreadable:  # it may be a rule against someone, so it can't be passed over
+            raise UserError("This door does not understand its owner", "Give both the same mgface-edge.") from None
+        return True
 
     def _hear_pass(self, topic: str, heard: Pass) -> None:
         own = self.membership
@@ -159,7 +165,7 @@ class Follower:
             self._checked_at, self._session = clock, self._channel.session
             self._claim()
             self._reporter.report_soon()
-        if self.membership.shut_out and replica.people:
+        if self.membership.shut_out and replica.position.era:
             replica.empty()
         if head:
             self._advance(head.order)
@@ -169,17 +175,19 @@ class Follower:
     def _advance(self, goal: Order) -> None:
         position = self.replica.position
         self._pages = {
-            since: page for since, page in self._pages.items() if (page.era, page.through) > self._order[::2]
+            since: page
+            for since, page in self._pages.items()
+            if (page.era, page.through) > (position.era, position.revision)
         }
         follows_on = any(page.era == goal.era and page.since <= position.revision for page in self._pages.values())
         if follows_on or position.era != goal.era or (not position.whole and position.revision >= goal.revision):
             if position.era != goal.era:
-                self._channel.watch(self._topics()[:3])  # so that the new era's pages are asked for anew
+                self._channel.watch(())  # so that the new era's pages are asked for anew
             self.replica.advance(goal, self._pages.values())
             self._changed_at = time.monotonic()
         if self._reporter.newest:
             order, asked_at = self._reporter.newest
-            if self._order[:2] == order[:2] and self._order.revision >= order.revision:
+            if self._order >= order and self._order.revision >= order.revision:
                 self._current_at = max(self._current_at, asked_at)
 
     def _claim(self) -> None:

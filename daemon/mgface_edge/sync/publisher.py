@@ -54,6 +54,8 @@ class Publisher:
             due = [number for number, summary in self._wanted.items() if self._sent.get(number) != summary]
             # The newest first: it holds the suspension that the doors which are up to date are waiting for.
             pages = {number: read_page(gallery, registry.era, number) for number in due[-1:] + due[:-1][:PAGES_AT_ONCE]}
+        if pages and Registry.require(self._store.home).roster_keys != registry.roster_keys:
+            return False  # a door was removed meanwhile, and must not read what was enrolled after that
         for number, page in pages.items():
             broadcast(self._channel, registry, page, "page", number)
             self._sent[number] = self._wanted[number]

@@ -47,7 +47,7 @@ class Replica:
     def empty(self) -> None:
         with self._store.writing(POLL_SECONDS, for_owner=True) as gallery:
             gallery.start_afresh()
-            gallery.note_copied(Position().model_dump_json())
+            gallery.note_copied(None)
         self.position, self.people, self.holds_traces = Position(), 0, True
 
     def scrub(self) -> None:

@@ -7,7 +7,7 @@ from collections import deque
 from pathlib import Path
 
 from mgface_edge.errors import UserError
-from mgface_edge.logbook.merging import Excerpt, Mark, excerpt
+from mgface_edge.logbook.merging import Excerpt, Mark, excerpt, last_written
 from mgface_edge.sync.channel import Channel
 from mgface_edge.sync.envelope import agree, seal, unseal
 from mgface_edge.sync.membership import Membership
@@ -30,6 +30,7 @@ class Reporter:
         self._response = ""
         self._taken: Mark | None = None
         self._told: Standing | None = None
+        self._written: list[int] | None = None
         self._looked_at = self._sent_at = -math.inf
         self.newest: tuple[Order, float] | None = None
         """The owner's order at some moment after that time."""
@@ -42,9 +43,13 @@ class Reporter:
         clock = time.monotonic()
         if not now and clock - self._looked_at < NEWS_SECONDS:
             return
-        self._looked_at, log = clock, self._excerpt()
+        self._looked_at, due = clock, standing != self._told or clock - self._sent_at >= REPORT_SECONDS
+        written = last_written(self._home)
+        if not due and written == self._written:
+            return
+        self._written, log = written, self._excerpt()
         new_entries = log and self._taken and (log.entries or log.after != self._taken)
-        if new_entries or standing != self._told or clock - self._sent_at >= REPORT_SECONDS:
+        if new_entries or due:
             self._asked.append((challenge := secrets.token_hex(8), clock))
             report = Report(challenge=challenge, response=self._response, standing=standing, log=log)
             self._channel.send(self._topic, seal(self._key, self._topic, report.encode()))
@@ -60,7 +65,7 @@ class Reporter:
         while self._asked.popleft()[0] != answer.response:
             pass
         self._response, self._taken, self.newest = answer.challenge, answer.log, (answer.order, asked_at)
-        self._looked_at = -math.inf
+        self._looked_at, self._written = -math.inf, None
         if not answer.believed:
             self.report_soon()
 

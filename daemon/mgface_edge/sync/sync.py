@@ -15,7 +15,7 @@ from mgface_edge.access.settings import Allow, RulesSettings
 from mgface_edge.clock import Moment
 from mgface_edge.door.settings import DoorSettings, MqttSettings
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.gallery.store import POLL_SECONDS
+from mgface_edge.gallery.store import POLL_SECONDS, Store
 from mgface_edge.person import Person
 from mgface_edge.reasons import Reason
 from mgface_edge.sync.channel import Channel
@@ -23,7 +23,7 @@ from mgface_edge.sync.follower import Follower
 from mgface_edge.sync.membership import Membership
 from mgface_edge.sync.messages import Policy
 from mgface_edge.sync.owner import Owner
-from mgface_edge.sync.places import holding, is_owner
+from mgface_edge.sync.places import SITE_LOCKDOWN_FILE, holding, is_owner
 from mgface_edge.sync.rollcall import OFFLINE_SECONDS
 from mgface_edge.sync.settings import SyncSettings
 
@@ -82,6 +82,8 @@ class Sync:
                 self._follower = Follower(self._home, channel, membership, self._reported_faults)
                 self._attempt(self._follower.replica.refresh)
                 stack.callback(self._attempt, self._follower.close)
+            else:
+                self._check_people_are_own()
             thread = threading.Thread(target=self._run, name="sync", daemon=True)
             thread.start()
             stack.callback(thread.join)
@@ -125,6 +127,16 @@ class Sync:
         away = min(follower.stale_seconds, time.monotonic() - self._entered_at) > OFFLINE_SECONDS
         fault = self._doubt(follower) or ("owner_silent" if away else None)
         return [fault] if fault else []
+
+    def _check_people_are_own(self) -> None:
+        """A copy that follows nobody would admit the whole site under no rules, and never hear of an erasure."""
+        with Store(self._home).reading() as gallery:
+            if gallery.copied:
+                raise UserError(
+                    "The gallery is a copy of a site's roster, but this door has no place in that site",
+                    "Join again with a new token. To make it a single door, move gallery.db away.",
+                )
+        (self._home / SITE_LOCKDOWN_FILE).unlink(missing_ok=True)
 
     def _doubt(self, follower: Follower) -> str | None:
         """Why this door's roster can't be relied on."""
