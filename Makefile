@@ -8,6 +8,10 @@ ifneq ($(wildcard ../shared/models/*.onnx),)
 demo: export MGFACE_ASSETS ?= $(abspath ../shared/models)
 endif
 
+# picamera2 comes from apt, and works only with the NumPy line that it was built for.
+PICAMERA2 := $(wildcard /usr/lib/python3/dist-packages/picamera2)
+SYSTEM_NUMPY := $(if $(wildcard /usr/lib/python3/dist-packages/numpy-1.*),'numpy<2' 'opencv-python-headless<4.12')
+
 .PHONY: demo test lint docs toolchain
 .NOTPARALLEL:
 
@@ -28,9 +32,9 @@ docs: .venv/.has-dev
 
 .venv/.has-%: pyproject.toml
 	@$(MAKE) --no-print-directory toolchain
-	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(if $(PICAMERA2),--system-site-packages) .venv
 	@echo "Installing into .venv. The first time takes a few minutes."
-	@$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@$(BIN)/python -m pip install --quiet --editable '.[$*]' $(if $(PICAMERA2),$(SYSTEM_NUMPY))
 	@touch $@ .venv/.has-demo  # every extra named here includes it
 
 # hnswlib has no wheels, so it is compiled here.
