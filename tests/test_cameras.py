@@ -7,10 +7,11 @@ from contextlib import closing
 from itertools import islice
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
-from mgface_edge.camera.choose import open_source
+from mgface_edge.camera.choose import open_source, with_stable_name
 from mgface_edge.camera.feed import Feed, Repeat, open_feed
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.camera.source import CameraLost
@@ -149,6 +150,20 @@ def test_one_picture_comes_out_of_a_file_and_a_pi_camera_with_the_same_colours(p
     for source in ("picamera", str(write_video(tmp_path / "one.avi", [scene], codec="FFV1"))):
         with open_feed(CameraSettings(source=source)) as feed:
             assert np.array_equal(next(filter(None, feed)).image[1:], scene[1:])
+
+
+def test_a_usb_camera_gives_the_same_colours(tmp_path, monkeypatch):
+    video, real = write_video(tmp_path / "one.avi", [picture(0)], codec="FFV1"), cv2.VideoCapture
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: real(str(video)))  # OpenCV gives BGR from V4L2 too
+    with closing(open_source(CameraSettings(source="0"))) as camera:
+        assert np.array_equal(camera.read(), picture(0))
+
+
+def test_a_usb_camera_named_by_its_number_is_followed_by_its_stable_name(tmp_path, monkeypatch):
+    monkeypatch.setattr("mgface_edge.camera.choose.BY_ID", tmp_path)
+    (link := tmp_path / "usb-Webcam-video-index0").symlink_to("/dev/video42")
+    named = [with_stable_name(CameraSettings(source=source)).source for source in ("42", "/dev/video42", "43", "auto")]
+    assert named == [str(link), str(link), "43", "auto"]
 
 
 @pytest.mark.parametrize(("fault", "message"), [("unplugged", "No Pi camera"), ("busy", "nothing else uses it")])

@@ -25,6 +25,20 @@ def test_with_no_file_the_defaults_are_safe():
     assert config.matching.one_stranger_in == 1000
 
 
+@pytest.mark.parametrize("content", ["", " \n", "\0" * 512])
+def test_a_file_that_a_power_cut_emptied_is_refused_and_one_of_comments_is_not(file, content):
+    with pytest.raises(UsageError, match="is empty"):
+        load_config(file(content))
+    assert load_config(file("# nothing yet")) == Config()
+
+
+def test_under_systemd_a_secret_is_read_from_its_credential(file, monkeypatch):
+    path = file('[mqtt]\nusername = "door"\npassword_file = "/etc/mgface-edge/secrets/mqtt"')
+    assert str(load_config(path).mqtt.password_file) == "/etc/mgface-edge/secrets/mqtt"
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", "/run/credentials/door")
+    assert str(load_config(path).mqtt.password_file) == "/run/credentials/door/secrets_mqtt"
+
+
 def test_the_environment_beats_the_file_and_the_command_line_beats_both(file, monkeypatch):
     path = file("[camera]\nsource = 2\nfps = 10\nwidth = 800")
     monkeypatch.setenv("MGFACE_CAMERA__FPS", "20")

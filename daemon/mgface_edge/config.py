@@ -93,6 +93,8 @@ def _read_file(path: Path) -> Layer:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise UsageError(f"{path} is over {MAX_FILE_BYTES // 1024} KB", "Name a TOML config file.")
+        if path.is_file() and not content.strip(b" \t\r\n\0"):  # as a power cut leaves it: every rule would be gone
+            raise UsageError(f"{path} is empty", "Put the config back, or delete the file to use the defaults.")
         sections = tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"Cannot read the config {path}: {error.strerror}", "Check its path and its owner.") from None

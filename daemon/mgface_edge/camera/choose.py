@@ -8,6 +8,17 @@ from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.camera.source import Source
 from mgface_edge.errors import UserError
 
+BY_ID = Path("/dev/v4l/by-id")
+
+
+def with_stable_name(settings: CameraSettings) -> CameraSettings:
+    """A replugged camera may get another number, and its old one may go to another camera."""
+    device = Path(f"/dev/video{settings.source}" if settings.source.isdecimal() else settings.source)
+    for link in sorted(BY_ID.glob("*")) if device.parent == Path("/dev") else ():
+        if link.resolve() == device:
+            return settings.model_copy(update={"source": str(link)})
+    return settings
+
 
 def open_source(settings: CameraSettings) -> Source:
     source = settings.source
@@ -24,6 +35,6 @@ def open_source(settings: CameraSettings) -> Source:
 
 def _first_usb_camera() -> str:
     """By the name that survives a replug."""
-    for device in sorted(Path("/dev/v4l/by-id").glob("*-video-index0")):
+    for device in sorted(BY_ID.glob("*-video-index0")):
         return str(device)
     raise UserError("No camera was found", "Plug one in, or name a camera, a stream or a video file with --source.")

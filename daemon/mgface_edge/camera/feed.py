@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mgface_edge.camera.choose import open_source
+from mgface_edge.camera.choose import open_source, with_stable_name
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.camera.source import CameraLost, Source
 from mgface_edge.domain import Frame, Image
@@ -181,6 +181,7 @@ def _same(image: Image, other: Image) -> bool:
 
 @contextmanager
 def open_feed(settings: CameraSettings, patient: bool = False) -> Iterator[Feed]:
+    settings = with_stable_name(settings)
     with closing(Feed(settings, lambda: open_source(settings))) as feed:
         feed.open(patient)
         yield feed

@@ -2,12 +2,11 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.door.pins import claim_input
+from mgface_edge.door.pins import watch_button
 from mgface_edge.enrolment.people import purge_expired, scrub
 from mgface_edge.errors import UserError
 from mgface_edge.service.site import Site
@@ -16,7 +15,6 @@ from mgface_edge.ticker import every
 log = logging.getLogger(__name__)
 
 _PURGE_SECONDS = 3600.0  # the first is an hour after start too, by when a clock that can synchronise has
-_BUTTON_POLL_SECONDS = 0.02
 
 
 def purge(site: Site) -> None:
@@ -34,20 +32,5 @@ def expired_people_purged(site: Site) -> AbstractContextManager[None]:
     return every(_PURGE_SECONDS, lambda: purge(site))
 
 
-@contextmanager
-def button_watched(pin: int | None, home: Path, doorkeeper: Doorkeeper) -> Iterator[None]:
-    """A button that sticks counts as one press."""
-    if pin is None:
-        yield
-        return
-    was_down = True
-
-    def poll() -> None:
-        nonlocal was_down
-        down = button.is_active
-        if down and not was_down:
-            doorkeeper.press_button(time.monotonic())
-        was_down = down
-
-    with claim_input(pin, home) as button, every(_BUTTON_POLL_SECONDS, poll):
-        yield
+def button_watched(pin: int | None, home: Path, doorkeeper: Doorkeeper) -> AbstractContextManager[None]:
+    return nullcontext() if pin is None else watch_button(pin, home, lambda: doorkeeper.press_button(time.monotonic()))
