@@ -250,6 +250,12 @@ def test_a_doubtful_print_is_refused_and_a_few_good_frames_do_not_save_it():
     assert door.outcomes() == [("a", "spoof")]
 
 
+def test_a_thin_margin_of_liveness_needs_a_long_run():
+    barely = Visitor("a", liveness=0.3)
+    assert Doorstep().show(barely, 0.5).show(Visitor("a", liveness=-1), 5, cut=False).outcomes() == [("a", "spoof")]
+    assert Doorstep().show(barely, 2).granted() == ["a"]
+
+
 def test_a_print_passes_only_where_liveness_is_off():
     assert Doorstep(liveness=False).show(PRINT, 1).granted() == ["a"]
 

@@ -1,18 +1,20 @@
 """Real video of live people and of prints, through the real models."""
 
 import json
+import runpy
 import shutil
 from contextlib import closing
 from datetime import datetime
-from itertools import chain, cycle, islice
+from itertools import chain, combinations, cycle, islice
 
 import cv2
 import numpy as np
 import pytest
 
+from mgface_edge.access.approach import LOOKS_FOR_A_JUDGEMENT
 from mgface_edge.access.doorkeeper import Doorkeeper
 from mgface_edge.access.doorway import Doorway
-from mgface_edge.access.judge import Judge
+from mgface_edge.access.judge import Judge, looks_live
 from mgface_edge.config import Config
 from mgface_edge.domain import Frame
 from mgface_edge.gallery.live import LiveGallery
@@ -75,6 +77,20 @@ def test_no_print_of_a_member_is_granted(play, nuaa):
     reasons = [reason for clip in prints for _, reason in play(read_video(clip))]
     assert "granted" not in reasons
     assert reasons.count("spoof") > len(prints) / 2
+
+
+@pytest.mark.parametrize(("name", "overlay"), [("0001_00_08_03", 3), ("0006_00_08_03", 3), ("0006_00_04_03", 4)])
+def test_a_print_with_a_mask_is_refused_wherever_the_clip_starts(shared, nuaa, bundle, name, overlay):
+    wear = runpy.run_path(str(shared / "tools/wear_masks.py"))["wear"]
+    mask = cv2.imread(str(sorted((shared / "data/mask_overlays").glob("*.png"))[overlay]), cv2.IMREAD_UNCHANGED)
+    detector, liveness, scores = Detector(bundle), Liveness(bundle), []
+    for frame in read_video(nuaa / f"print/{name}.mp4"):
+        if face := main_face(detector.find_in_photo(frame), frame):
+            picture = wear(frame, face.landmarks @ (1, 1j), mask, np.random.default_rng(0))
+            scores.append(liveness.score(picture, detector.detect_near(picture, face) or face, masked=True))
+    runs = [scores[start:end] for start, end in combinations(range(len(scores) + 1), 2)]
+    assert len(scores) > 20
+    assert not [run for run in runs if len(run) >= LOOKS_FOR_A_JUDGEMENT and looks_live(run)]
 
 
 def test_a_queue_with_no_gaps_gets_a_decision_each(play, nuaa):

@@ -1,6 +1,6 @@
 """Weighs an approach: who it is, whether they may come in, and whether they are really there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from mgface_edge.access.allowance import JUDGEMENTS, Allowance
@@ -13,7 +13,8 @@ from mgface_edge.vision.scene import Sighting
 
 FRESH_SECONDS = 0.5
 _PATIENCE_SECONDS = 3.0
-_PLAIN_SPOOF_SCORE = -6.0  # no live frame of NUAA scores under -3.5, and 95% of its prints score under -8
+_PLAIN_SPOOF_SCORE = -6.0  # no bare live frame of NUAA scores under -3.5, and 95% of its prints score under -8
+_ENOUGH_LIVENESS = 3.0  # the most that NUAA's bare live tuning clips all reach in three frames, of 1.5, 3 and 6
 _MAY_PASS = (Reason.SPOOF, Reason.STALE_FRAME, Reason.MASK_REQUIRED, Reason.MASK_FORBIDDEN)
 
 
@@ -51,7 +52,7 @@ class Judge:
             return attempt.refusal if attempt.spent else None
         reason = self._check(approach, attempt, approach.person_id)
         patient = approach.looked_at - attempt.judged_at < _PATIENCE_SECONDS
-        if reason in _MAY_PASS and patient and not _plainly_spoofed(attempt):
+        if reason in _MAY_PASS and patient and not _plainly_spoofed(attempt.liveness):
             attempt.refusal = reason
             return None
         return reason
@@ -92,11 +93,15 @@ class Judge:
                 return Reason.TOO_MANY_SPOOFS
             while approach.unchecked:
                 attempt.liveness.append(self._liveness(approach.unchecked.popleft(), attempt.masked))
-            # Every score of the attempt counts, so a print gains nothing by waiting for a good frame.
-            if sum(attempt.liveness) < 0 or _plainly_spoofed(attempt):
+            if not looks_live(attempt.liveness):
                 return Reason.SPOOF
         return reason if self._now() - approach.looked_at <= FRESH_SECONDS else Reason.STALE_FRAME
 
 
-def _plainly_spoofed(attempt: Attempt) -> bool:
-    return any(score < _PLAIN_SPOOF_SCORE for score in attempt.liveness)
+def looks_live(scores: Sequence[float]) -> bool:
+    """Every score of an attempt counts, so a print gains nothing by waiting, and a thin margin needs a long run."""
+    return sum(scores) >= _ENOUGH_LIVENESS and not _plainly_spoofed(scores)
+
+
+def _plainly_spoofed(scores: Sequence[float]) -> bool:
+    return any(score < _PLAIN_SPOOF_SCORE for score in scores)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mgface_edge.domain import Face, Image
+from mgface_edge.domain import Face, Floats, Image
 from mgface_edge.vision.bundle import Bundle
 from mgface_edge.vision.runtime import Model
 
@@ -11,11 +11,11 @@ from mgface_edge.vision.runtime import Model
 _CONTEXT = {"liveness_v2": 2.7, "liveness_v1se": 4.0}
 _PRINT, _LIVE, _SCREEN = range(3)
 
-# The log odds that a face needs against a print, and against a screen. A real mask pushes the models towards "screen",
-# so a masked face needs less there; a mask laid on a print hides half of the paper, so it needs more there.
-# Set on the tuning part of benchmarks/liveness.py.
+# The log odds that a face needs against a print, and against a screen. A mask on a print hides half of the paper, so a
+# masked face needs more there: 1 more than the least that stops every masked print in the tuning part of
+# benchmarks/liveness.py. Real masks lean towards "screen", so it needs less there.
 _BARE_NEEDS = (0.0, 0.0)
-_MASKED_NEEDS = (1.0, -2.0)
+_MASKED_NEEDS = (4.0, -2.0)
 
 
 def has_liveness(bundle: Bundle) -> bool:
@@ -30,11 +30,30 @@ class Liveness:
 
     def score(self, image: Image, face: Face, masked: bool) -> float:
         """The log odds that the face has to spare: it looks live from 0 up."""
+        if masked:
+            image = _with_mask_painted_over(image, face)
         crops = [
             (model, cv2.resize(_surroundings(image, face, context), model.size)) for model, context in self._models
         ]
         logits = np.mean([model.run(crop)[0].ravel() for model, crop in crops], axis=0)
         return float(np.min(logits[_LIVE] - logits[[_PRINT, _SCREEN]] - (_MASKED_NEEDS if masked else _BARE_NEEDS)))
+
+
+def _with_mask_painted_over(image: Image, face: Face) -> Image:
+    """In the colour between the brows. The models never saw masks, and a mask on a print is as real as any other."""
+    eyes, span = face.landmarks[:2].mean(axis=0), np.linalg.norm(face.landmarks[1] - face.landmarks[0])
+    left, top, width, height = face.box
+    brow = _region(image, eyes - span * np.array([0.15, 0.7]), eyes + span * np.array([0.15, 0.1]))
+    painted = image.copy()
+    mask = _region(painted, np.array([left, eyes[1] + 0.22 * span]), np.array([left + width, top + 1.08 * height]))
+    mask[:] = np.median(brow, axis=(0, 1))
+    return painted
+
+
+def _region(image: Image, corner: Floats, far_corner: Floats) -> Image:
+    """A view of at least one pixel."""
+    left, top = np.clip(corner, 0, np.array(image.shape[1::-1]) - 1).astype(int)
+    return image[top : max(top, int(far_corner[1])) + 1, left : max(left, int(far_corner[0])) + 1]
 
 
 def _surroundings(image: Image, face: Face, context: float) -> Image:
