@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from contextlib import closing
 
 import pytest
 
@@ -10,6 +11,7 @@ from mgface_edge.gallery.store import Store
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
 from support.command import Cli
 from support.people import EILEEN, GRACE, everyone, names, put, save
+from support.site import Node
 from support.waiting import wait_for
 
 NO_LIVENESS = {"MGFACE_LIVENESS__ENABLED": "false"}  # the portraits are photos
@@ -109,6 +111,28 @@ def test_a_running_owner_lets_a_door_in_at_once_and_another_model_is_embedded_an
     assert [message.json["reason"] for message in heard.settle().on("back/decision")] == ["granted"]
     with Store(back.home).reading() as gallery:
         assert set(gallery.dossier(grace.person).portraits[0].templates) == {"another-model", bundle.model_id}
+
+
+def test_an_owner_with_no_camera_is_restored_on_a_new_board_and_its_door_follows(cli, other, broker, tmp_path):
+    put(cli.home, "Made-up One")
+    back, spare = other("back"), other("spare")
+    token = invite(cli, broker)
+    serving = cli.start("doors", "serve")
+    serving.wait_output("Connected")
+    back("doors", "join", token)
+    with closing(Node(back.home).start()):
+        wait_for(lambda: names(back.home) == ["Made-up One"], "the roster")
+        cli("backup", tmp_path / "site.backup", input="four unrelated words here\n")
+        put(cli.home, "Made-up Two")
+        wait_for(lambda: len(names(back.home)) == 2, "the later person")
+        assert serving.stop() == 0
+
+        spare("restore", tmp_path / "site.backup", input="four unrelated words here\n")
+        put(spare.home, "Made-up Three")
+        spare.start("doors", "serve")
+        wait_for(lambda: names(back.home) == ["Made-up One", "Made-up Three"], "the restored roster")
+    broker.stop()
+    assert "other doors were not reached" in cli("people", "suspend", "Made-up One").stderr
 
 
 def test_a_slip_in_inviting_or_joining_gets_one_message_and_loses_nothing(cli, other, broker):

@@ -38,6 +38,8 @@ class Node:
     def stop(self):
         self._running.close()
 
+    close = stop
+
     def admits(self, person) -> str:
         """What this door would say to them, once recognised."""
         now = datetime.now(UTC)

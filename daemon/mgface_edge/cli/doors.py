@@ -1,6 +1,7 @@
 """`doors`: many doors from one roster."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,12 +44,14 @@ def invite(
     if not 0 < hours <= 720:
         raise UsageError(f"A token can't last {hours:g} hours", "Give more than 0, up to 720.")
     check_config({"the command line": {"door": {"name": door}, "mqtt": {"broker": broker}}})
-    own_name = load_config(config, {"mqtt": {"broker": broker}}).door.name
-    token = admin.invite(find_home(), door, broker, hours, own_name).to_text()
+    before = load_config(config)
+    token = admin.invite(find_home(), door, broker, hours, before.door.name).to_text()
     print(json.dumps({"token": token}) if as_json else token)
     _say(f"Within {hours:g} hours, run on the new door: mgface-edge doors join TOKEN")
     if (own_broker := load_config(config).mqtt.broker) != broker:
         _say(f"This door uses {own_broker}. That must be the same broker, or the two will not meet.")
+    elif own_broker != before.mqtt.broker:
+        _say(f"From its next start, this door sends its own unlocks through {broker} too.")
 
 
 @commands.command()
@@ -118,6 +121,23 @@ def remove(door: Door, config: ConfigFile = None) -> None:
     admin.remove(find_home(), door)
     _tell_doors(config)
     print(f"Removed {door}, and changed the keys. It drops its roster when it hears. End its login at the broker too.")
+
+
+@commands.command()
+def serve(config: ConfigFile = None) -> None:
+    """On an owner that has no camera, in place of `run`: keep the doors up to date, and collect their logs.
+
+    Example: mgface-edge doors serve
+    """
+    from mgface_edge.service.signals import Signals
+
+    signals = Signals()
+
+    from mgface_edge.config import load_config
+    from mgface_edge.service.roster_only import serve_roster
+
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    serve_roster(find_home(), lambda: load_config(config), signals)
 
 
 @contextmanager

@@ -31,12 +31,14 @@ def list_(as_json: opt.AsJson = False) -> None:
     Example: mgface-edge people list
     """
     from mgface_edge.enrolment.people import list_people
+    from mgface_edge.gallery.store import Store
 
-    people = list_people(find_home())
+    people = list_people(home := find_home())
     if as_json:
         print(json.dumps(people))
     elif not people:
-        print(f"Nobody is enrolled in {find_home()}. Start with `mgface-edge enroll`.")
+        source = "People come from the roster's owner" if Store(home).is_copy else "Start with `mgface-edge enroll`"
+        print(f"Nobody is enrolled in {home}. {source}.")
     else:
         print_table(people, [column for column in _COLUMNS if any(person[column] for person in people)])
 

@@ -16,7 +16,7 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
 from mgface_edge.door.settings import MqttSettings
-from mgface_edge.errors import UsageError
+from mgface_edge.errors import UsageError, UserError
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,10 @@ class Message:
 class Link:
     """Subscriptions outlive a reconnect. Handlers run on the network thread, so they must not call `is_alive`."""
 
-    def __init__(self, settings: MqttSettings, client_id: str, status_topic: str | None = None) -> None:
+    def __init__(
+        self, settings: MqttSettings, client_id: str, status_topic: str | None = None, *, quiet: bool = False
+    ) -> None:
+        self._quiet = quiet
         self._settings = settings
         self._status_topic = status_topic
         self._client = self._make_client(client_id)
@@ -46,7 +49,8 @@ class Link:
         self._probing = threading.Lock()
         self._answered = threading.Condition()
         self._answered_ids: deque[int] = deque(maxlen=64)
-        self._complained = False
+        self.trouble: UserError | None = None
+        """Why it is offline."""
         self._closing = False
         self.connections = 0
         """How many there have been. What was sent on an earlier one may be lost."""
@@ -148,7 +152,7 @@ class Link:
                 client.publish(self._status_topic, "online", qos=1, retain=True)
             self.connections += 1
             self._connected.set()
-        self._complained = False
+        self.trouble = None
         log.info("Connected to the broker at %s", self._settings.broker)
 
     def _on_connect_fail(self, *_: Any) -> None:
@@ -178,14 +182,10 @@ class Link:
 
     def _complain(self, cause: str, remedy: str) -> None:
         """Once an outage."""
-        if not (self._complained or self._closing):
-            self._complained = True
-            log.warning(
-                "The broker at %s %s. %s Nothing is sent until it answers; trying again.",
-                self._settings.broker,
-                cause,
-                remedy,
-            )
+        if not (self.trouble or self._closing):
+            self.trouble = UserError(f"The broker at {self._settings.broker} {cause}", remedy)
+            if not self._quiet:
+                log.warning("%s Nothing is sent until it answers; trying again.", self.trouble)
 
 
 def _tune_socket(_client: mqtt.Client, _data: None, connection: Any) -> None:

@@ -74,10 +74,10 @@ def stand_in(home: Path, mqtt: MqttSettings, locked_down: Callable[[], bool], li
     with holding(home, "stand-in", wait=True), holding(home, "owner", wait=False) as held:
         if not held:
             return
-        with Channel(mqtt) as channel:
+        with Channel(mqtt, quiet=True) as channel:
             owner = Owner(home, channel, lambda policy: policy.but(lockdown=locked_down()))
             try:
-                channel.require_broker("The other doors hear of changes once the daemon here is connected.")
+                channel.require_broker("They hear once the daemon here is connected.")
                 until = time.monotonic() + listen_seconds
                 while channel.session and (time.monotonic() < until or not owner.has_published):
                     owner.step()

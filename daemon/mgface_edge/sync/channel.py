@@ -18,9 +18,10 @@ FLUSH_SECONDS = 10
 class Channel:
     """Holds only the newest message of each topic, so a flood can't fill the memory."""
 
-    def __init__(self, settings: MqttSettings) -> None:
+    def __init__(self, settings: MqttSettings, *, quiet: bool = False) -> None:
+        """A command is `quiet`, and learns of an outage from `require_broker`."""
         self.broker = settings.broker
-        self._link = Link(settings, f"mgface-sync{secrets.token_hex(6)}")
+        self._link = Link(settings, f"mgface-sync{secrets.token_hex(6)}", quiet=quiet)
         self._watched: set[str] = set()
         self._mail: dict[str, bytes] = {}
         self._arrival = threading.Condition()
@@ -38,9 +39,10 @@ class Channel:
         """None while offline, and another number after each reconnect."""
         return self._link.connections if self._link.connected else None
 
-    def require_broker(self, remedy: str) -> None:
+    def require_broker(self, consequence: str) -> None:
         if not self._link.wait_connected(CONNECT_SECONDS):
-            raise UserError(f"There is no connection to the broker at {self.broker}", remedy)
+            why = self._link.trouble or UserError(f"The broker at {self.broker} does not answer", "Check the network.")
+            raise UserError(why.cause, f"{why.remedy} {consequence}")
 
     def watch(self, topics: Collection[str]) -> None:
         """These and no others. The broker sends what it retains on each that is new."""

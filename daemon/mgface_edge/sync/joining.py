@@ -29,8 +29,8 @@ def join(home: Path, token: Token, mqtt: MqttSettings) -> int | None:
         raise UserError("This token has expired, or this board's clock is ahead", _INVITE_AGAIN)
     with control.sole_daemon(make_home(home)):
         _check_home(home, token)
-        with Channel(mqtt) as channel:
-            channel.require_broker("Mend that and join again: the token is still good.")
+        with Channel(mqtt, quiet=True) as channel:
+            channel.require_broker("Then join again: the token is still good.")
             _check_unused(channel, token)
             membership = Membership(**token.model_dump(exclude={"expires"}), private_key=new_key()).save(home)
             follower = Follower(home, channel, membership, list)
