@@ -1,7 +1,6 @@
 """The test sets as a recipe's models see them, for accuracy.py and paper.py. What was seen is kept in build/."""
 
 import argparse
-import copyreg
 import hashlib
 import os
 import pickle
@@ -19,7 +18,6 @@ from mgface_convert.evaluation.sightings import Disguise, Photo, Sighting, list_
 from mgface_convert.recipe import Recipe
 from mgface_convert.sources import SOURCES, fetch
 from mgface_edge.enrolment.faces import Studio
-from mgface_edge.enrolment.photos import BadPhoto
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
@@ -35,7 +33,6 @@ SEEING = [
     "convert/mgface_convert/evaluation/sightings.py",
     "convert/mgface_convert/training/occlusions.py",
 ]
-copyreg.pickle(BadPhoto, lambda problem: (BadPhoto, (problem.code, problem.cause, problem.remedy)))
 
 
 def argument_parser(description: str) -> argparse.ArgumentParser:

@@ -10,7 +10,8 @@ import pytest
 from mgface_edge.domain import Frame
 from mgface_edge.enrolment.faces import Studio
 from mgface_edge.enrolment.photos import read_photo
-from mgface_edge.enrolment.sitting import PROMPTS, sit
+from mgface_edge.enrolment.prompts import PROMPTS
+from mgface_edge.enrolment.sitting import sit
 from mgface_edge.errors import UserError
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
 from support.people import GRACE, home_bytes

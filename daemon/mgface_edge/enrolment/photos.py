@@ -34,6 +34,9 @@ class BadPhoto(UserError):
         super().__init__(cause, remedy)
         self.code = code
 
+    def __reduce__(self) -> tuple[type, tuple[str, str, str]]:
+        return BadPhoto, (self.code, self.cause, self.remedy)
+
 
 def read_photo(path: Path) -> Image:
     return decode_photo(read_file(path))[0]

@@ -15,23 +15,16 @@ from mgface_edge.domain import Frame
 from mgface_edge.enrolment.faces import Studio, fit_to_enrol
 from mgface_edge.enrolment.photos import BadPhoto, decode_photo
 from mgface_edge.enrolment.plan import Applicant, Plan
+from mgface_edge.enrolment.prompts import HINTS, PROMPTS
 from mgface_edge.errors import UserError
-from mgface_edge.reasons import ADVICE
 from mgface_edge.vision.bundle import Bundle
 from mgface_edge.vision.quality import turn_of
 
-PROMPTS = (
-    "Look straight at the camera",
-    "Turn your head a little to one side",
-    "Now a little to the other side",
-)
 TURN = 0.06
 """How far the nose must move across the face, as a share of the distance between the eyes, to count as a new pose."""
 POSE_SECONDS = 3
 """After this long a good frame is taken whatever its pose, so someone who cannot turn their head is enrolled too."""
 GIVE_UP_SECONDS = 30
-HINTS = {str(reason): advice for reason, advice in ADVICE.items()}
-HINTS |= {"masked": "take off your mask", "two_faces": "stand alone in front of the camera"}
 
 
 def sit_at_camera(home: Path, settings: CameraSettings, name: str, say: Callable[[str], None]) -> Plan:

@@ -8,6 +8,7 @@ from mgface_edge.access.doorway import Doorway
 from mgface_edge.door.door import Door
 from mgface_edge.gallery.live import LiveGallery
 from mgface_edge.service import admin
+from mgface_edge.service.faults import advice_for
 from mgface_edge.service.site import Site
 from mgface_edge.service.upkeep import Upkeep
 from mgface_edge.vision.bundle import Bundle
@@ -43,6 +44,7 @@ def open_pages(
         config.camera,
         config.enrolment,
         health=lambda: {**upkeep.health, **upkeep.state()},
+        advice_for=advice_for,
         match=gallery.match,
         permit=site.permit,
         set_mode=lambda mode, actor: admin.set_mode(home, mode, actor),

@@ -25,7 +25,7 @@ from mgface_edge.gallery.store import Store
 from mgface_edge.reasons import Reason
 from mgface_edge.vision.bundle import Bundle
 
-# Beside the two unit descriptors. Chosen on held-out training people.
+# Beside the two descriptors, each of length 1.
 MASK_WEIGHT = 0.1
 ATTRIBUTE_WEIGHT = 0.25
 

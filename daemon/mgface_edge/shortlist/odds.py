@@ -22,7 +22,7 @@ class Odds:
 
 
 # From `benchmarks/firec.py --only odds`: held-out training people, bare and masked, half of them not enrolled.
-ODDS = Odds(slope=0.9, offset=-1.5)
+ODDS = Odds(slope=1.35, offset=-6.75)
 
 
 def rarity(calibration: Calibration, scores: Floats) -> Floats:

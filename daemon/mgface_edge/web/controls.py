@@ -38,6 +38,8 @@ class Controls:
     camera: CameraSettings
     enrolment: EnrolmentSettings
     health: Callable[[], Mapping[str, Any]]
+    advice_for: Callable[[str], str]
+    """What to do about a fault."""
     match: Callable[[Look], Match]
     permit: Callable[[Person, bool], Reason]
     set_mode: Callable[[str, str], object]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mgface_edge.access.mode import Mode
-from mgface_edge.enrolment.sitting import HINTS, PROMPTS
+from mgface_edge.enrolment.prompts import HINTS, PROMPTS
 from mgface_edge.reasons import Reason
 from mgface_edge.web.doorstep import NOT_RECOGNISED, Caller, Glimpse, Opening
 
@@ -15,7 +15,8 @@ SILENT_LOOP_SECONDS = 2.0
 WELCOME_SECONDS = (2.0, 5.0)
 """A welcome lasts as long as the lock's pulse, within these bounds."""
 BLIND = frozenset({"camera_silent", "camera_frozen"})
-_DOWN = BLIND | {"gallery_unreadable", "broker_offline", "lock_offline", "relay_failed"}
+_NO_ROSTER = {"gallery_unreadable", "roster_missing", "roster_stale", "door_removed"}
+_DOWN = BLIND | _NO_ROSTER | {"broker_offline", "lock_offline", "relay_failed"}
 
 # By the key of each text: its tone, and its icon, so that colour is never the only sign.
 LOOKS: dict[str, tuple[Tone, str]] = {
@@ -118,7 +119,7 @@ def choose(situation: Situation, now: float) -> str:
 
 def _advise(caller: Caller, needs_mask: bool) -> str:
     if caller.flaw and not caller.outcome:
-        return _BY_REASON[caller.flaw]
+        return "checking" if caller.flaw is Reason.STALE_FRAME else _BY_REASON.get(caller.flaw, "look_here")
     reason = caller.outcome or caller.refusal
     if reason in (*NOT_RECOGNISED, Reason.SPOOF) and caller.masked and not needs_mask:
         return "lower_mask"

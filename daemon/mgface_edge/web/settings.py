@@ -16,7 +16,7 @@ def _text(default: str, when: str) -> Any:
 class ScreenTexts(Section):
     """The first line of each is the large one."""
 
-    idle: str = _text("Look here to enter\nWith or without a mask", "Nobody is at the door.")
+    idle: str = _text("Look here to enter", "Nobody is at the door.")
     press_button: str = _text("Press the button\nThen look here", "The same, where a button starts recognition.")
     checking: str = _text("One moment", "A face is being compared.")
     welcome: str = _text("Welcome", "The unlock has gone out.")
@@ -33,7 +33,7 @@ class ScreenTexts(Section):
     not_allowed: str = _text("No entry\nPlease ask for help", "Recognised, but suspended, expired or not allowed.")
     not_now: str = _text("No entry at this time\nPlease ask for help", "Outside their hours, or on a holiday.")
     not_opened: str = _text("The door did not open\nTry again, or ask for help", "Granted, but the lock failed.")
-    observing: str = _text("On trial\nPlease enter as usual", "Recognised, at a door that only observes.")
+    observing: str = _text("Testing only\nPlease enter as usual", "Recognised, at a door that only observes.")
     open: str = _text("Door open", "Held open, or opened by an admin.")
     lockdown: str = _text("Door locked\nNo entry for now", "In lockdown.")
     offline: str = _text("Door offline\nPlease ask for help", "The daemon, camera, broker or lock is down.")

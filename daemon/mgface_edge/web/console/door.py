@@ -7,6 +7,7 @@ from starlette.responses import Response
 from mgface_edge.access.mode import Mode
 from mgface_edge.errors import UserError
 from mgface_edge.logbook.entries import Query
+from mgface_edge.sync.overview import list_doors
 from mgface_edge.web.console import words
 from mgface_edge.web.console.log import newest_rows
 from mgface_edge.web.console.visit import Visit, admin_route
@@ -20,7 +21,7 @@ def show_door(visit: Visit) -> Response:
     return visit.page(
         "door",
         rows=newest_rows(visit, Query(kinds=("decision",), limit=DECISIONS_SHOWN)),
-        faults=view.faults(),
+        faults=_faults(visit),
         observing=view.rules().observe_only,
         people=visit.controls.health()["people"],
         kept=view.doorstep.refused.by_key(),
@@ -28,9 +29,11 @@ def show_door(visit: Visit) -> Response:
 
 
 def show_health(visit: Visit) -> Response:
-    health = visit.controls.health()
-    board = [fault for fault in health.get("faults", ()) if fault in ("disk_low", "too_hot")]
-    return visit.page("health", health=health, faults=dict.fromkeys([*visit.controls.view.faults(), *board]))
+    return visit.page("health", health=visit.controls.health(), faults=_faults(visit), doors=list_doors(visit.home))
+
+
+def _faults(visit: Visit) -> dict[str, str]:
+    return {fault: visit.controls.advice_for(fault) for fault in visit.controls.view.faults()}
 
 
 def set_mode(visit: Visit) -> Response:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from starlette.responses import JSONResponse, Response
@@ -16,6 +17,7 @@ from mgface_edge.enrolment.report import Skip
 from mgface_edge.enrolment.sitting import sit_at_camera
 from mgface_edge.errors import UserError
 from mgface_edge.person import Person, clean_name, printable
+from mgface_edge.web.apart import apart
 from mgface_edge.web.console.people import FIELDS, typed_details
 from mgface_edge.web.console.visit import DRAFT_SECONDS, Visit, admin_route
 from mgface_edge.web.rendering import view_of
@@ -96,7 +98,7 @@ def _from_camera(visit: Visit, name: str) -> Plan:
     with visit.working():
         visit.record("camera_used")
         try:
-            return sit_at_camera(visit.home, visit.controls.camera, name, say)
+            return apart(partial(sit_at_camera, visit.home, visit.controls.camera, name), say)
         finally:
             say(None)
 
@@ -111,7 +113,8 @@ def _carry_out(visit: Visit, plan: Plan, vouched: bool) -> Response:
     (applicant,) = plan.applicants
     confirmed = [applicant.name] if vouched else []
     with visit.working():
-        report = enrol(visit.home, plan, visit.controls.enrolment, confirmed=confirmed, actor=visit.session.actor)
+        settings, actor = visit.controls.enrolment, visit.session.actor
+        report = apart(partial(enrol, visit.home, plan, settings, confirmed=confirmed, actor=actor))
     problems = [_about_its_file(skip) for skip in report.skipped]
     doubted = tuple(s.file for s in report.skipped if isinstance(s.problem, BadPhoto) and s.problem.code in _DOUBTS)
     if report.failed:

@@ -1,6 +1,6 @@
 """Who a photo or a refused face might be. The list opens nothing; the admin may, under their own name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from starlette.responses import Response
 
@@ -34,8 +34,7 @@ def of_photo(visit: Visit) -> Response:
     uploads = visit.uploads("photo")
     if not uploads:
         return show_start(visit, [UserError("No photo was chosen", "Choose one.")])
-    with visit.working():
-        result = _shortlister(visit).of_photo(uploads[0][1])
+    result = _make(visit, lambda maker: maker.of_photo(uploads[0][1]))
     if result.problem and not result.face:
         return show_start(visit, [result.problem])
     return _show(visit, result, source="photo")
@@ -45,9 +44,7 @@ def of_refused(visit: Visit) -> Response:
     face = visit.controls.view.doorstep.refused.by_key().get(visit.request.path_params["decision"])
     if face is None:
         return show_start(visit, [UserError("That face is no longer kept", "Ask them to look at the camera again.")])
-    with visit.working():
-        shortlister = _shortlister(visit)
-        result = shortlister.of_face(face.crop, shortlister.studio.encoder.encode(face.crop))
+    result = _make(visit, lambda maker: maker.of_face(face.crop, maker.studio.encoder.encode(face.crop)))
     return _show(visit, result, source="door")
 
 
@@ -60,10 +57,13 @@ def let_in(visit: Visit) -> Response:
     return visit.done(f"You opened the door for {person.name}.", "/")
 
 
-def _shortlister(visit: Visit) -> Shortlister:
-    """Its models go when the page is done."""
-    controls = visit.controls
-    return Shortlister(Store(visit.home), controls.bundle, Studio(controls.bundle), controls.match)
+def _make(visit: Visit, ask: Callable[[Shortlister], Shortlist]) -> Shortlist:
+    def job() -> Shortlist:
+        bundle = visit.controls.bundle
+        return ask(Shortlister(Store(visit.home), bundle, Studio(bundle), visit.controls.match))
+
+    with visit.working():
+        return visit.console.modeller.submit(job).result()
 
 
 def _bar(visit: Visit, person: Person) -> Reason | None:

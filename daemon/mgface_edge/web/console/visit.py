@@ -4,6 +4,7 @@ import hmac
 import secrets
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,7 +43,9 @@ class Console:
     cookie: str
     drafts: Keepsakes[Plan] = field(default_factory=lambda: Keepsakes(2, DRAFT_SECONDS))
     """Pictures that wait for an admin to vouch for them."""
-    worker: threading.Lock = field(default_factory=threading.Lock)
+    busy: threading.Lock = field(default_factory=threading.Lock)
+    modeller: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "shortlist"))
+    """Each thread that loaded the models would keep their memory."""
 
 
 @dataclass(frozen=True)
@@ -103,12 +106,12 @@ class Visit:
     @contextmanager
     def working(self) -> Iterator[None]:
         """One job with the models at a time: the door needs the memory and the cores."""
-        if not self.console.worker.acquire(timeout=_BUSY_SECONDS):
+        if not self.console.busy.acquire(timeout=_BUSY_SECONDS):
             raise UserError("The console is busy with other pictures", "Try again in a moment.")
         try:
             yield
         finally:
-            self.console.worker.release()
+            self.console.busy.release()
 
 
 def is_refresh(request: Request) -> bool:

@@ -21,23 +21,6 @@ CODES = {
     "mode_hold_open": "Held open",
     "let_in": "Let in by an admin",
 }
-FAULTS = {
-    "broker_offline": "The MQTT broker can't be reached. Check the network, and that the broker is running.",
-    "lock_offline": "The lock's controller has stopped or lost the network. Check its power and its cable.",
-    "lock_refused": "The lock refused the last unlock. The log says why, under Lock.",
-    "relay_failed": "The lock's relay can't be driven. The daemon's journal says why.",
-    "camera_silent": "The camera gives no picture. Check its cable.",
-    "camera_frozen": "The camera's picture has frozen. Check its cable.",
-    "gallery_unreadable": "The list of people can't be read, so nobody is let in. The daemon's journal says why.",
-    "clock_wrong": "The clock is in doubt, so people with dates or hours are refused. Let it synchronise, or set it.",
-    "log_broken": "The log can't be written. Check the disk.",
-    "log_full": "The log is full, so old entries go early. Raise log.max_megabytes.",
-    "disk_low": "The disk is nearly full. Free some space.",
-    "too_hot": "The board is too hot, and slows down. Give it air or a heat sink.",
-    "screen_port_busy": "Another program holds the screen's port. Stop it, or change screen.port.",
-    "screen_failed": "The screen's page has failed. The daemon's journal says why.",
-    "console_failed": "A page of this console has failed. The daemon's journal says why.",
-}
 UNOPENED = {
     "lockdown": ("the door is in lockdown", "End the lockdown first."),
     "observe_only": ("this door is only observing", "Set rules.observe_only = false first."),

@@ -1,0 +1,158 @@
+"""What the console refuses. Every request goes to the test's own daemon."""
+
+import resource
+import socket
+import ssl
+import stat
+from contextlib import ExitStack
+
+import httpx
+import pytest
+import trustme
+
+from mgface_edge.errors import UserError
+from mgface_edge.logbook.entries import Query, find
+from mgface_edge.web.admins import set_admin
+from mgface_edge.web.console import door, enrolling, log, people, shortlist
+from mgface_edge.web.console.sessions import IDLE_SECONDS, LIFETIME_SECONDS, Sessions, TooManyAttempts
+from mgface_edge.web.console.visit import MAX_UPLOAD_BYTES
+from support.pages import ADMIN, PASSWORD, is_listening
+from support.people import EILEEN, GRACE, home_bytes, names
+from support.waiting import wait_for
+
+ROUTES = [route for page in (door, enrolling, log, people, shortlist) for route in page.ROUTES]
+
+
+def test_by_default_nothing_listens_and_an_admin_turns_the_console_on_and_off(site):
+    site.start()
+    assert not is_listening(site.console_port) and not is_listening(site.screen_port)
+    assert "12 to 200" in site.cli("console", "add-admin", ADMIN, input="short\n", expect=2).stderr
+    assert "can't be an admin's name" in site.cli("console", "add-admin", "../x", input=PASSWORD, expect=2).stderr
+
+    site.cli("console", "add-admin", ADMIN, input=f"{PASSWORD}\n")
+    wait_for(lambda: is_listening(site.console_port), "the console")
+    client, _ = site.client()
+    assert client.get("/people").status_code == 200
+    assert site.cli.json("console", "list") == [ADMIN]
+    assert stat.S_IMODE(next(site.home.glob("console-admin-*")).stat().st_mode) == 0o600
+    assert PASSWORD.encode() not in home_bytes(site.home)
+
+    set_admin(site.home, ADMIN, "another long password")
+    assert client.get("/people").headers["location"] == "/sign-in"
+    site.cli("console", "remove-admin", ADMIN)
+    wait_for(lambda: not is_listening(site.console_port), "the console to close")
+
+
+def test_nothing_happens_without_a_session_its_token_and_its_own_host(site, portraits):
+    site.cli("enroll", portraits[GRACE])
+    person = site.cli.json("people", "list")[0]["id"]
+    site.start(admin=True)
+    client, csrf = site.client()
+    outsider = httpx.Client(base_url=site.console, trust_env=False, timeout=60)
+    form = {"mode": "lockdown", "person": person, "ticket": "1"}
+
+    for route in ROUTES:
+        path, method = route.path.format(person=person, decision="x"), "POST" if "POST" in route.methods else "GET"
+        assert outsider.request(method, path).headers["location"] == "/sign-in"
+        assert client.request(method, path, headers={"Host": "clinic.example"}).status_code == 400
+        if method == "POST":
+            assert client.post(path, data=form | {"csrf": "é"}).status_code == 403
+            assert client.post(path, data=form | {"csrf": csrf}, headers={"Origin": site.screen}).status_code == 403
+    assert [one.reason for one in site.actions()] == ["signed_in"]
+    assert site.unlocks() == [] and names(site.home) == ["grace hopper"]
+
+    headers = client.get("/").headers
+    assert headers["cache-control"] == "no-store" and "frame-ancestors 'none'" in headers["content-security-policy"]
+    too_large = {"photo": ("big.jpg", bytes(MAX_UPLOAD_BYTES + 1))}
+    assert "more than 15 MB" in client.post("/shortlist", data={"csrf": csrf}, files=too_large).text
+    assert client.post("/shortlist", content=iter([b"csrf="])).status_code == 411
+    assert outsider.post("/sign-in", data={"name": "x" * 20_000}).status_code == 413
+    for query in ("/log?before=9" + "9" * 30, "/log?person=%00", "/log?until=%ff", "/people?skip=-1", "/people/%27"):
+        assert client.get(query).status_code in (200, 400)
+
+    tries = [outsider.post("/sign-in", data={"name": PASSWORD, "password": "wrong"}).status_code for _ in range(6)]
+    assert tries == [401] * 5 + [429]
+    assert outsider.post("/sign-in", data={"name": ADMIN, "password": PASSWORD}).status_code == 429
+    assert PASSWORD.encode() not in home_bytes(site.home)
+    assert "console_failed" not in site.faults() and "Traceback" not in site.daemon.output
+
+
+def test_an_admin_opens_once_a_press_and_never_against_the_rules(site, portraits):
+    site.cli("enroll", portraits[GRACE])
+    site.start(admin=True)
+    client, csrf = site.client()
+
+    assert [client.post("/unlock", data={"csrf": csrf, "ticket": "1"}).status_code for _ in range(2)] == [303, 400]
+    site.cli("people", "suspend", GRACE)
+    assert "suspended" in client.post("/shortlist/let-in", data={"csrf": csrf, "ticket": "2", "person": GRACE}).text
+    client.post("/mode", data={"csrf": csrf, "mode": "lockdown"})
+    assert "stays locked" in client.post("/unlock", data={"csrf": csrf, "ticket": "3"}).text
+    assert len(site.unlocks()) == 1
+    assert [one.details["unlock"] for one in site.actions() if "unlock" in one.details] == [
+        *("sent", "suspended", "lockdown")
+    ]
+
+
+@pytest.mark.parametrize("settings", [{}, {"console__keep_refused_seconds": 1}], ids=["by default", "in its time"])
+def test_a_refused_face_is_gone(site, portraits, settings):
+    site.cli("enroll", portraits[GRACE])
+    site.start(admin=True, **settings)
+    client, _ = site.client()
+    site.show(EILEEN)
+    path = f"/shortlist/{site.heard.wait('decision', 1)[0].json['id']}"
+    if settings:
+        wait_for(lambda: client.get(path).status_code == 400, "the face to be dropped")
+    assert "no longer kept" in client.get(path).text
+    assert "data:image" not in client.get("/shortlist").text
+
+
+def test_off_loopback_it_needs_tls_and_answers_to_its_certificates_names(site, tmp_path):
+    refusal = site.cli("run", env={"MGFACE_CONSOLE__ADDRESS": "0.0.0.0"}, expect=2).stderr
+    assert "cert_file" in refusal
+
+    authority, pem = trustme.CA(), tmp_path / "console.pem"
+    set_admin(site.home, ADMIN, PASSWORD)
+    site.start(console__cert_file=pem, console__key_file=pem)
+    wait_for(lambda: "console_failed" in site.faults(), "the missing certificate to be a fault")
+    authority.issue_cert("door.clinic.test", "127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    wait_for(lambda: is_listening(site.console_port), "the console")
+    authority.configure_trust(trust := ssl.create_default_context())
+    client, _ = site.client(base_url=site.console.replace("http", "https"), verify=trust)
+
+    (cookie,) = client.cookies.jar
+    assert cookie.secure and cookie.has_nonstandard_attr("HttpOnly")
+    assert client.get("/sign-in", headers={"Host": "door.clinic.test"}).status_code == 200
+    assert client.get("/sign-in", headers={"Host": "other.clinic.test"}).status_code == 400
+
+
+def test_idle_connections_make_way_and_do_not_stop_the_door(site, portraits):
+    site.cli("enroll", portraits[GRACE])
+    site.start(admin=True)
+    site.client()
+    resource.prlimit(site.daemon.process.pid, resource.RLIMIT_NOFILE, (400, 400))
+    with ExitStack() as stack:
+        for _ in range(500):
+            stack.enter_context(socket.create_connection(("127.0.0.1", site.console_port)))
+        assert site.client()[0].get("/people").status_code == 200
+        site.show(GRACE)
+        assert site.heard.wait("unlock", 1)
+
+
+def test_sessions_and_lockouts_end_in_time(empty_home):
+    now = 0.0
+    set_admin(empty_home, ADMIN, PASSWORD)
+    sessions = Sessions(empty_home, lambda: now)
+    for _ in range(5):
+        with pytest.raises(UserError, match="wrong"):
+            sessions.sign_in(ADMIN, "guess", "a")
+    with pytest.raises(TooManyAttempts, match="5 min"):
+        sessions.sign_in(ADMIN, PASSWORD, "a")
+    watching = sessions.sign_in(ADMIN, PASSWORD, "b")
+    now = 301
+    working = sessions.sign_in(ADMIN, PASSWORD, "a")
+    assert len(list(find(empty_home, Query(reasons=("sign_in_failed",))))) == 5
+
+    while (now := now + IDLE_SECONDS / 2) < LIFETIME_SECONDS:
+        assert sessions.find(working.token, active=True)
+        assert bool(sessions.find(watching.token, active=False)) == (now < IDLE_SECONDS)
+    assert sessions.find(working.token, active=True) is None
