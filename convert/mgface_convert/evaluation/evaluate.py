@@ -1,16 +1,19 @@
 """Both protocols on one folder of people, bare and masked."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mgface_convert.evaluation import door
 from mgface_convert.evaluation.door import Door, Searches
 from mgface_convert.evaluation.findings import LookAlike, Retake, find_look_alikes, find_retakes
+from mgface_convert.evaluation.firec import Experiment, experiment
+from mgface_convert.evaluation.ranking import Ranking, find_places, measure
 from mgface_convert.evaluation.retrieval import Retrieval, matcher_ranker, retrieve, with_several
 from mgface_convert.evaluation.shares import Share, share
 from mgface_convert.evaluation.sightings import Sighting, list_photos, see, see_disguised
+from mgface_convert.training.fusion_fit import Training, read_training
 from mgface_convert.training.occlusions import wear_mask
 from mgface_edge.enrolment.faces import Studio
 from mgface_edge.errors import UserError
@@ -27,6 +30,11 @@ class Faces:
     masked: Sequence[Sighting]
     masks_drawn: bool
 
+    def listed(self) -> list[Sighting]:
+        """Whom a shortlist ranks: the door's members by their first photos, even those that enrolment would refuse."""
+        firsts = set(door.first_photos([one.photo for one in self.bare], [one.photo for one in self.masked]))
+        return [one for one in self.bare if one.photo in firsts and one.template is not None]
+
 
 @dataclass(frozen=True)
 class Result:
@@ -36,6 +44,7 @@ class Result:
     door: Door
     mask_head: Share | None
     searches: Searches
+    shortlist: Ranking
 
 
 @dataclass(frozen=True)
@@ -47,12 +56,14 @@ class Evaluation:
     results: dict[str, Result]
     look_alikes: list[LookAlike]
     retakes: list[Retake]
+    firec: Experiment | None = None
 
     def to_json(self) -> dict[str, Any]:
         figures = {
             kind: {
                 "retrieval": asdict(result.retrieval),
                 "door": asdict(result.door),
+                "shortlist": asdict(result.shortlist),
                 "mask_head": result.mask_head and asdict(result.mask_head),
             }
             for kind, result in self.results.items()
@@ -68,6 +79,7 @@ class Evaluation:
             **figures,
             "look_alikes": [pair.to_json() for pair in self.look_alikes],
             "retakes": [retake.to_json() for retake in self.retakes],
+            "firec": self.firec and self.firec.to_json(),
         }
 
 
@@ -86,11 +98,30 @@ def read_faces(bundle: Bundle, folder: Path, masked_folder: Path | None) -> Face
     return Faces(bare, see(studio, twins) if twins else see_disguised(studio, bare, wear_mask), not twins)
 
 
-def evaluate_folder(bundle: Bundle, folder: Path, masked_folder: Path | None, settings: MatchingSettings) -> Evaluation:
+def evaluate_folder(
+    bundle: Bundle,
+    folder: Path,
+    masked_folder: Path | None,
+    settings: MatchingSettings,
+    firec_folder: Path | None = None,
+    labelled_folder: Path | None = None,
+) -> Evaluation:
+    """With `firec_folder`, also FIREC's experiments: fusions trained on it, and heads on `labelled_folder`."""
     if not scoring_of(bundle).calibrations:
         remedy = "Make its recipe with `mgface-edge fit`, and convert again."
         raise UserError("The models in use have no thresholds, so they open no door", remedy)
-    return evaluate(bundle, read_faces(bundle, folder, masked_folder), settings)
+    if firec_folder is None:
+        return evaluate(bundle, read_faces(bundle, folder, masked_folder), settings)
+    tested, trained = ({photo.person for photo in list_photos(each)} for each in (folder, firec_folder))
+    if both := tested & trained:
+        raise UserError(f"{min(both)} is in both {folder} and {firec_folder}", "Train on other people than you test.")
+    training = read_training(bundle, firec_folder, labelled_folder)
+    faces = read_faces(bundle, folder, masked_folder)
+    return replace(evaluate(bundle, faces, settings), firec=try_firec(bundle, training, faces, settings))
+
+
+def try_firec(bundle: Bundle, training: Training, faces: Faces, settings: MatchingSettings) -> Experiment:
+    return experiment(bundle, training, faces.listed(), {"bare": faces.bare, "masked": faces.masked}, settings)
 
 
 def evaluate(bundle: Bundle, faces: Faces, settings: MatchingSettings) -> Evaluation:
@@ -101,6 +132,8 @@ def evaluate(bundle: Bundle, faces: Faces, settings: MatchingSettings) -> Evalua
     collection = [seen[photo] for photo in with_several(photos, twins)]
     rank = matcher_ranker(bundle, collection, settings)
     spent = {one.photo.key for one in enrolled.values()}
+    listed = faces.listed()
+    rank_people = matcher_ranker(bundle, listed, settings)
 
     results = {}
     for kind, sightings in (("bare", faces.bare), ("masked", faces.masked)):
@@ -110,7 +143,8 @@ def evaluate(bundle: Bundle, faces: Faces, settings: MatchingSettings) -> Evalua
             # With one photo each there are no members to try, but everyone is a stranger to the rest.
             searches = Searches([], door.as_strangers(bundle, gallery, sightings, settings))
         head = mask_head_accuracy(sightings, masked=kind == "masked")
-        results[kind] = Result(retrieve(collection, sightings, rank), door.tally(searches), head, searches)
+        shortlist = measure(find_places(listed, sightings, rank_people))
+        results[kind] = Result(retrieve(collection, sightings, rank), door.tally(searches), head, searches, shortlist)
 
     among_members = door.as_strangers(bundle, gallery, list(enrolled.values()), settings)
     look_alikes = find_look_alikes(

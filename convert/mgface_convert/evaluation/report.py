@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from mgface_convert.evaluation import charts, table
+from mgface_convert.evaluation import charts, firec, table
 from mgface_convert.evaluation.evaluate import Evaluation
 from mgface_edge.files import write_private
 from mgface_edge.person import printable
@@ -29,6 +29,8 @@ def render(evaluation: Evaluation) -> str:
         sections=table.sections(evaluation),
         trade_off=charts.trade_off(evaluation.results),
         histograms={kind: charts.histogram(kind, result.searches) for kind, result in evaluation.results.items()},
+        firec_columns=firec.COLUMNS,
+        firec_base=firec.BASE,
         retakes_with_faces=RETAKES_WITH_FACES,
     )
 

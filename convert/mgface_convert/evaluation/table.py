@@ -7,6 +7,7 @@ from rich import box
 from rich.table import Table
 
 from mgface_convert.evaluation.evaluate import Evaluation
+from mgface_convert.evaluation.firec import BASE, COLUMNS, Experiment
 
 NOT_MEASURED = "too few photos"
 SECTIONS = {
@@ -21,6 +22,14 @@ SECTIONS = {
         "Right person first": "door.rank_1",
     },
     "Retrieval": {"P@1": "retrieval.p_at_1", "RP": "retrieval.r_precision", "MAP@R": "retrieval.map_at_r"},
+    "Shortlist": {
+        "Hit@1": "shortlist.hit_at_1",
+        "Hit@5": "shortlist.hit_at_5",
+        "Hit@10": "shortlist.hit_at_10",
+        "Hit@10 among 50 people": "shortlist.hit_at_10_among_50",
+        "MRR": "shortlist.mrr",
+        "Mean rank (not percent)": "shortlist.mean_rank",
+    },
     "Mask head": {"Right": "mask_head"},
 }
 
@@ -51,3 +60,14 @@ def for_terminal(evaluation: Evaluation) -> Table:
         for label, *figures in rows:
             table.add_row(f"  {label}", *figures)
     return table
+
+
+def firec_for_terminal(experiment: Experiment) -> Iterator[Table]:
+    for kind in experiment.trials:
+        caption = f'p is Wilcoxon\'s, against "{BASE}".'
+        table = Table(f"FIREC, {kind} faces", caption=caption, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+        for column in COLUMNS:
+            table.add_column(column, justify="right", min_width=6)
+        for row in experiment.rows(kind):
+            table.add_row(*row)
+        yield table

@@ -40,6 +40,10 @@ def as_input(crop: Image, network: Network) -> Image:
     return cv2.resize(crop, network.input_shape[1::-1])
 
 
+def is_held_out(person: str, photos: int) -> bool:
+    return zlib.crc32(person.encode()) % 100 < HELD_OUT_PERCENT["several" if photos > 1 else "one photo"]
+
+
 def read_portraits(detector: Detector, group: str, photos: Sequence[tuple[str, Path]]) -> list[Portrait]:
     """`photos` are pairs of person and file. One with no face is left out."""
     counts = Counter(person for person, _ in photos)
@@ -47,7 +51,6 @@ def read_portraits(detector: Detector, group: str, photos: Sequence[tuple[str, P
     for person, path in photos:
         image = read_photo(path)
         if face := main_face(detector.find_in_photo(image), image):
-            percent = HELD_OUT_PERCENT["several" if counts[person] > 1 else "one photo"]
-            held_out = zlib.crc32(person.encode()) % 100 < percent
+            held_out = is_held_out(person, counts[person])
             portraits.append(Portrait(f"{group}/{person}", group, align(image, face, MARGIN_PX), held_out))
     return portraits

@@ -1,4 +1,4 @@
-"""`evaluate` and `fit`."""
+"""`evaluate`, `fit` and `fit-fusion`."""
 
 import json
 import os
@@ -18,6 +18,10 @@ from mgface_edge.person import printable
 app = typer.Typer()
 
 People = Annotated[Path, typer.Argument(help="A folder of bare photos, or a Name.jpg, for each person.")]
+Labelled = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="Also fuse estimated attributes, fitted on photos named AGE_GENDER_GROUP_*."),
+]
 
 
 @app.command()
@@ -29,6 +33,10 @@ def evaluate(
     report: Annotated[
         Path, typer.Option(metavar="FILE", help="The HTML report. The JSON is written beside it.")
     ] = Path("evaluation.html"),
+    firec: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also try FIREC's fusions, trained on these other people.")
+    ] = None,
+    attributes: Labelled = None,
     config: opt.ConfigFile = None,
     as_json: opt.AsJson = False,
 ) -> None:
@@ -48,13 +56,18 @@ def evaluate(
 
     if report.suffix.lower() not in (".html", ".htm") or not os.access(report.parent, os.W_OK):
         raise UsageError(f"The report can't go to {report}", "Give --report a .html file in a folder of your own.")
-    evaluation = evaluate_folder(Bundle.open(find_home()), folder, masked, load_config(config).matching)
+    if attributes and not firec:
+        raise UsageError("Attributes are only ever part of a fusion", "Give --firec a folder of people to train on.")
+    settings = load_config(config).matching
+    evaluation = evaluate_folder(Bundle.open(find_home()), folder, masked, settings, firec, attributes)
     write_report(evaluation, report)
     if as_json:
         print(json.dumps(evaluation.to_json()))
         return
     print(table.summary(evaluation), end="\n\n")
     Console().print(table.for_terminal(evaluation))
+    if evaluation.firec:
+        Console().print("", *table.firec_for_terminal(evaluation.firec))
     print(f"\nLook-alike pairs: {len(evaluation.look_alikes)}. Photos to retake: {len(evaluation.retakes)}.")
     print(printable(f"Wrote {report} and {report.with_suffix('.json')}"))
 
@@ -105,3 +118,25 @@ def fit(
     convert = shlex.join(["mgface-edge", "convert", "--backbone", str(backbone), "--recipe", str(out.absolute())])
     print(printable(f"Wrote the recipe. To use it: {convert}"))
     print("Then check its stranger rate on other people, with `mgface-edge evaluate`.")
+
+
+@app.command()
+def fit_fusion(
+    folder: People,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the fusion.")],
+    attributes: Labelled = None,
+) -> None:
+    """Train FIREC's stacked auto-encoder for `shortlist --fusion`. The door never uses it.
+
+    Example: mgface-edge fit-fusion faces/ --out fusion.npz
+    """
+    from mgface_edge.vision.bundle import Bundle
+
+    with needing_extra("fit"):
+        from mgface_convert.training import fusion_fit
+
+    if out.is_dir() or not os.access(out.parent, os.W_OK):
+        raise UsageError(f"The fusion can't go to {out}", "Give --out a file in a folder of your own.")
+    bundle = Bundle.open(find_home())
+    fusion_fit.fit_fusion(bundle, fusion_fit.read_training(bundle, folder, attributes)).save(out)
+    print(printable(f"Wrote {out}. To use it: {shlex.join(['mgface-edge', 'shortlist', '--fusion', str(out)])} PHOTO"))

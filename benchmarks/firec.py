@@ -1,0 +1,158 @@
+"""Every figure of docs/shortlist.md, as Markdown.
+
+python benchmarks/firec.py [--recipe tuned] [--only targets probabilities experiments odds]
+
+`odds` refits the two numbers in daemon/mgface_edge/shortlist/odds.py, on training people whom no recipe has learned.
+`experiments` fits attribute heads on utkface. They stay in memory.
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from face_sets import FaceSets, argument_parser, print_table
+from scipy.optimize import minimize
+
+from mgface_convert.evaluation import firec
+from mgface_convert.evaluation.door import by_person
+from mgface_convert.evaluation.evaluate import Faces, try_firec
+from mgface_convert.evaluation.ranking import find_places, measure
+from mgface_convert.evaluation.retrieval import matcher_ranker, with_several
+from mgface_convert.evaluation.sightings import Photo, Sighting, list_photos
+from mgface_convert.training.attribute_heads import fit_heads, list_labelled
+from mgface_convert.training.fusion_fit import Training
+from mgface_convert.training.occlusions import wear_mask
+from mgface_convert.training.portraits import is_held_out
+from mgface_edge.domain import Floats, Template
+from mgface_edge.gallery.matcher import CANDIDATES_SHOWN, Matcher
+from mgface_edge.gallery.scoring import scoring_of
+from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.shortlist.odds import ODDS, Odds, rarity
+
+SETTINGS = MatchingSettings()
+PARTS = ["targets", "probabilities", "experiments"]
+BINS = (0, 0.01, 0.1, 0.5, 0.9, 0.99, 1.001)
+
+
+class FirecSets(FaceSets):
+    def both(self, name: str, photos: list[Photo], for_gallery: Sequence[Photo] = ()) -> tuple[list[Sighting], ...]:
+        bare = self._see(name, self._few(photos), for_gallery)
+        return bare, self.disguised(f"{name}_masked", bare, wear_mask)
+
+
+class Shortlists:
+    def __init__(self, sets: FirecSets) -> None:
+        self.sets, self.bundle = sets, sets.bundle
+
+    @cached_property
+    def lfw(self) -> Faces:
+        return Faces(self.sets.lfw(), self.sets.lfw_masked(), False)
+
+    @cached_property
+    def real(self) -> tuple[list[Sighting], list[Sighting]]:
+        """mfr2's people among LFW's, and their photos in real masks. mfr2 writes names without spaces."""
+        own = [one for one in self.sets.mfr2("bare") if one.template is not None]
+        present = {one.photo.person.replace(" ", "") for one in own}
+        fill = [one for one in self.lfw.listed() if one.photo.person.replace(" ", "") not in present]
+        return [*own, *fill][:1000], self.sets.mfr2("masked")
+
+    def targets(self) -> None:
+        listed = self.lfw.listed()
+        trials = {"Bare": (listed, self.lfw.bare), "Masked": (listed, self.lfw.masked), "Real masks": self.real}
+
+        def rows() -> Iterator[tuple]:
+            for label, (gallery, queries) in trials.items():
+                found = find_places(gallery, queries, matcher_ranker(self.bundle, gallery, SETTINGS))
+                r = measure(found)
+                yield label, len(found.places), r.people, r.hit_at_10_among_50, r.hit_at_10, r.hit_at_1
+
+        print_table("Targets", ("Percent", "Searches", "People", "Hit@10 of 50", "Hit@10", "Hit@1"), rows())
+
+    def searched(self, gallery: Sequence[Sighting], queries: Sequence[Sighting], size: int) -> tuple[Floats, Floats]:
+        """(searches, 10): rarities, and which is the right person. Each photo is searched enrolled and not enrolled."""
+        templates = {one.photo.person: Template(one.photo.person, one.template) for one in gallery}
+        spent, theirs = {one.photo.key for one in gallery}, defaultdict(list)
+        for one in queries:
+            if one.look and one.photo.person in templates and one.photo.key not in spent:
+                theirs[one.photo.person].append(one.look)
+        rng, calibrations, rarities, right = np.random.default_rng(0), scoring_of(self.bundle).calibrations, [], []
+        for person, looks in theirs.items():
+            others = [templates[name] for name in rng.permutation(list(templates))[: size + 1] if name != person]
+            for chosen in (others[:size], [templates[person], *others[: size - 1]]):
+                for match in map(Matcher(self.bundle, chosen, SETTINGS).match, looks):
+                    scores = np.array([candidate.score for candidate in match.candidates])
+                    rarities.append(rarity(calibrations[match.route], scores))
+                    right.append([candidate.person_id == person for candidate in match.candidates])
+        return np.array(rarities), np.array(right)
+
+    def odds(self) -> None:
+        albums = by_person(list_photos(self.sets.data / "lfw_train")).values()
+        held_out = [own for own in albums if is_held_out(own[0].file.parent.name, len(own))]
+        faces = Faces(
+            *self.sets.both("held_out", [p for own in held_out for p in own], [own[0] for own in held_out]), True
+        )
+        gallery, queries = faces.listed(), [*faces.bare, *faces.masked]
+        trials = {size: self.searched(gallery, queries, size) for size in (CANDIDATES_SHOWN, 50, len(gallery) - 1)}
+
+        def loss(numbers: Floats) -> float:
+            total = 0.0
+            for size, (rarities, right) in trials.items():
+                given = Odds(*numbers).probabilities(rarities, size)
+                total -= np.log(np.where(right.any(1), (given * right).sum(1), 1 - given.sum(1)) + 1e-12).mean()
+            return total
+
+        slope, offset = minimize(loss, [1, -1], method="Nelder-Mead").x
+        print(f"\nODDS = Odds(slope={slope:.2f}, offset={offset:.2f})")
+        print(f"Log loss {loss([slope, offset]) / 3:.4f}; as shipped {loss([ODDS.slope, ODDS.offset]) / 3:.4f}")
+
+    def probabilities(self) -> None:
+        listed, most = self.lfw.listed(), len(self.lfw.listed()) - 1
+        trials = [
+            ("Bare", 50, listed, self.lfw.bare),
+            ("Masked", 50, listed, self.lfw.masked),
+            ("Bare", most, listed, self.lfw.bare),
+            ("Masked", most, listed, self.lfw.masked),
+            ("Real masks", len(self.real[0]) - 1, *self.real),
+        ]
+        summary, everything = [], []
+        for label, size, gallery, queries in trials:
+            rarities, right = self.searched(gallery, queries, size)
+            given = ODDS.probabilities(rarities, size)
+            nobody, absent = given.sum(1) <= 0.5, ~right.any(1)
+            shares = (f"{100 * nobody[rows].mean():.1f}" for rows in (absent, ~absent))
+            summary.append((label, size, len(given), *shares))
+            everything.append(np.c_[given[:, 0], right[:, 0]])
+        columns = ("Faces", "People", "Searches", "When nobody listed is right", "When somebody is")
+        print_table('"Probably nobody enrolled" is said, percent', columns, summary)
+        said, true = np.concatenate(everything).T
+        bins = (np.digitize(said, BINS) == number for number in range(1, len(BINS)))
+        rows = [(f"{100 * said[b].mean():.1f}", f"{100 * true[b].mean():.1f}", b.sum()) for b in bins if b.any()]
+        print_table("The first person's probability, over all those", ("Mean said", "Right", "Searches"), rows)
+
+    def experiments(self) -> None:
+        photos = with_several(list_photos(self.sets.data / "lfw_train"))
+        labelled = list_labelled(self.sets.data / "utkface")
+        random.Random(0).shuffle(labelled)  # so that --people takes some of each group
+        heads = fit_heads(*self.sets.both("utkface", labelled))
+        training = Training(*self.sets.both("lfw_train", photos), heads)
+        experiment = try_firec(self.bundle, training, self.lfw, SETTINGS)
+        print(f"\nTrained on {len(training.bare)} photos of {len(by_person(photos))} people. Heads: {heads.checks}")
+        for kind in experiment.trials:
+            print_table(f"{kind.capitalize()} faces", ("Percent", *firec.COLUMNS), experiment.rows(kind))
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--recipe", default="tuned", help="a shipped recipe's name, or a folder")
+    parser.add_argument("--only", nargs="+", choices=[*PARTS, "odds"], default=PARTS)
+    arguments = parser.parse_args()
+    shortlists = Shortlists(FirecSets(arguments, arguments.recipe))
+    print(f"Recipe {arguments.recipe}, model {shortlists.bundle.model_id}")
+    for part in arguments.only:
+        getattr(shortlists, part)()
+
+
+if __name__ == "__main__":
+    main()
