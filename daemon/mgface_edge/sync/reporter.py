@@ -4,6 +4,7 @@ import math
 import secrets
 import time
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 from mgface_edge.errors import UserError
@@ -16,6 +17,7 @@ from mgface_edge.sync.rollcall import REPORT_SECONDS
 
 NEWS_SECONDS = 0.5
 """How often it looks for something new to report."""
+_REREAD_SECONDS = 300  # two writes in one tick of the file system's clock look like one
 
 
 class Reporter:
@@ -30,7 +32,8 @@ class Reporter:
         self._response = ""
         self._taken: Mark | None = None
         self._told: Standing | None = None
-        self._written: list[int] | None = None
+        self._log: Excerpt | None = None
+        self._log_read_for: object = None
         self._looked_at = self._sent_at = -math.inf
         self.newest: tuple[Order, float] | None = None
         """The owner's order at some moment after that time."""
@@ -43,13 +46,9 @@ class Reporter:
         clock = time.monotonic()
         if not now and clock - self._looked_at < NEWS_SECONDS:
             return
-        self._looked_at, due = clock, standing != self._told or clock - self._sent_at >= REPORT_SECONDS
-        written = last_written(self._home)
-        if not due and written == self._written:
-            return
-        self._written, log = written, self._excerpt()
+        self._looked_at, log = clock, self._excerpt(clock)
         new_entries = log and self._taken and (log.entries or log.after != self._taken)
-        if new_entries or due:
+        if new_entries or standing != self._told or clock - self._sent_at >= REPORT_SECONDS:
             self._asked.append((challenge := secrets.token_hex(8), clock))
             report = Report(challenge=challenge, response=self._response, standing=standing, log=log)
             self._channel.send(self._topic, seal(self._key, self._topic, report.encode()))
@@ -65,12 +64,14 @@ class Reporter:
         while self._asked.popleft()[0] != answer.response:
             pass
         self._response, self._taken, self.newest = answer.challenge, answer.log, (answer.order, asked_at)
-        self._looked_at, self._written = -math.inf, None
+        self._looked_at = -math.inf
         if not answer.believed:
             self.report_soon()
 
-    def _excerpt(self) -> Excerpt | None:
-        try:
-            return excerpt(self._home, self._taken)
-        except UserError:  # the recorder reports a broken log
-            return None
+    def _excerpt(self, clock: float) -> Excerpt | None:
+        wanted = (self._taken, last_written(self._home), clock // _REREAD_SECONDS)
+        if wanted != self._log_read_for:
+            self._log, self._log_read_for = None, wanted
+            with suppress(UserError):  # the recorder reports a broken log
+                self._log = excerpt(self._home, self._taken)
+        return self._log
