@@ -17,7 +17,7 @@ POLL_SECONDS = 0.02
 @contextmanager
 def watch_button(pin: int, home: Path, on_press: Callable[[], object]) -> Iterator[None]:
     """Calls `on_press`, from another thread, each time the pin is joined to ground."""
-    was_pressed = False
+    was_pressed = True  # a button that is stuck down at start is no press
 
     def poll() -> None:
         nonlocal was_pressed
