@@ -132,6 +132,7 @@ def main(approaches: int) -> None:
             doorway = Doorway(approaches, home, wall)
             with (
                 patch("time.monotonic", doorway.monotonic),
+                patch("time.clock_gettime", lambda _: doorway.monotonic()),  # the time since boot
                 patch.object(daemon, "open_feed", lambda *_, **__: nullcontext(doorway)),
                 doorway.remembering(Detector, "detect"),
                 doorway.remembering(Detector, "detect_near"),

@@ -51,6 +51,7 @@ cp /srv/cameras.py /usr/lib/python3/dist-packages/picamera2.py
 show empty
 printf '[Service]\nEnvironment=FAKE_PI_SCENE=/srv/scene\n' >/etc/systemd/system/mgface-edge.service.d/fake.conf
 mosquitto_passwd -b -c /etc/mosquitto/logins door 'open sesame'
+chown mosquitto /etc/mosquitto/logins
 printf 'listener 1883 127.0.0.1\npassword_file /etc/mosquitto/logins\n' >/etc/mosquitto/conf.d/door.conf
 (umask 077 && echo 'open sesame' >$SECRET)
 printf '[mqtt]\nusername = "door"\npassword_file = "%s"\n[liveness]\nenabled = false\n' $SECRET >$HOME_DIR/config.toml

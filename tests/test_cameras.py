@@ -96,6 +96,16 @@ def test_a_driver_that_hangs_for_good_ends_the_daemon_so_that_it_is_restarted(ca
             camera.now += 6
 
 
+def test_a_hung_read_that_keeps_the_camera_busy_ends_the_daemon_too(camera):
+    def busy():
+        raise UserError("The camera is busy", "Wait.")
+
+    camera.feed._open_camera = busy
+    with pytest.raises(UserError, match="driver hangs"):
+        for _ in islice(camera.frames, 3):
+            camera.now += 6
+
+
 def test_a_frozen_camera_gives_no_evidence_and_is_a_fault(camera):
     camera.send(picture(0))
     assert not isinstance(next(camera.frames), Repeat)

@@ -47,6 +47,7 @@ class UsbCamera(_Capture):
             "Check that it is plugged in, that nothing else uses it and that this user is in the group `video`, "
             "or name another with --source.",
         )
+        os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "3")  # seconds that a read may block
         super().__init__(device, cv2.CAP_V4L2, [], failure)
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings.width)
         self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, settings.height)

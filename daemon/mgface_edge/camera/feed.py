@@ -124,7 +124,9 @@ class Feed:
     def _start_reader(self) -> None:
         """A reader that is blocked can't be ended: it is left behind, and goes when its call returns."""
         stuck = [reader for reader in self._readers if reader.is_alive()]
-        if len(stuck) > _MOST_STUCK_READERS:
+        # One that was left behind a round ago still holds a local camera, so no later one could open it.
+        holds_the_camera = not self._settings.is_stream and any(reader in stuck for reader in self._readers[:-1])
+        if holds_the_camera or len(stuck) > _MOST_STUCK_READERS:
             raise UserError("The camera's driver hangs", "Restart the daemon, as systemd does; then check the cable.")
         self._opened_at = self._now()
         self._readers = [*stuck, threading.Thread(target=self._keep_reading, name="camera", daemon=True)]
