@@ -9,6 +9,7 @@ import typer
 
 from mgface_edge.errors import UsageError
 from mgface_edge.home import find_home
+from mgface_edge.sync.places import SITE_LOCKDOWN_FILE
 
 app = typer.Typer()
 door = typer.Typer(help="Set or show the door's mode.", no_args_is_help=True)
@@ -121,6 +122,8 @@ def confirm_clock() -> None:
 def _show(state: dict[str, Any]) -> None:
     remaining = f" for {round(state['held_seconds'] / 60, 1):g} more minutes" if state["held_seconds"] else ""
     print(f"Mode: {state['mode'].replace('_', '-')}{remaining}.")
+    if (find_home() / SITE_LOCKDOWN_FILE).exists():
+        print("The roster's owner has locked the site down. End it there.")
     if not state["running"]:
         print(f"No daemon is running in {find_home()}; it will start in this mode.")
     if state["faults"]:
