@@ -138,7 +138,8 @@ class Shortlists:
         heads = fit_heads(*self.sets.both("utkface", labelled))
         training = Training(*self.sets.both("lfw_train", photos), heads)
         experiment = try_firec(self.bundle, training, self.lfw, SETTINGS)
-        print(f"\nTrained on {len(training.bare)} photos of {len(by_person(photos))} people. Heads: {heads.checks}")
+        people = {one.photo.person for one in training.bare}
+        print(f"\nTrained on {len(training.bare)} photos of {len(people)} people. Heads: {heads.checks}")
         for kind in experiment.trials:
             print_table(f"{kind.capitalize()} faces", ("Percent", *firec.COLUMNS), experiment.rows(kind))
 

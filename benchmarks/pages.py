@@ -105,6 +105,7 @@ def load() -> None:
         photo = {"data": {"csrf": csrf}, "files": {"photo": ("a.jpg", PORTRAITS[MEMBER].read_bytes())}}
         print(f"10,000 people and {log_queries.ENTRIES:,} log rows. Milliseconds until the whole answer:")
         for method, path, body in [*(("GET", path, {}) for path in paths), ("POST", "/shortlist", photo)]:
+            time.sleep(3 * (method == "POST"))  # the admin chooses a photo, while the helper starts
             cpu = cpu_seconds(site)
             ms = [
                 1000 * client.request(method, path, **body).raise_for_status().elapsed.total_seconds() for _ in range(5)
@@ -133,6 +134,8 @@ def memory() -> None:
         for _ in range(5):
             client.post("/shortlist", data={"csrf": csrf}, files={"photo": photo}).raise_for_status()
         report("after an enrolment and shortlists")
+        (helper,) = psutil.Process(site.daemon.process.pid).children()
+        print(f"The console's helper, until it is idle: {helper.memory_full_info().uss / 1e6:.0f} MB of its own")
 
 
 if __name__ == "__main__":

@@ -7,11 +7,12 @@ import stat
 from contextlib import ExitStack
 
 import httpx
+import psutil
 import pytest
 import trustme
 
 from mgface_edge.errors import UserError
-from mgface_edge.logbook.entries import Query, find
+from mgface_edge.logbook.entries import Entry, Query, append, find
 from mgface_edge.web.admins import set_admin
 from mgface_edge.web.console import door, enrolling, log, people, shortlist
 from mgface_edge.web.console.sessions import IDLE_SECONDS, LIFETIME_SECONDS, Sessions, TooManyAttempts
@@ -125,10 +126,14 @@ def test_off_loopback_it_needs_tls_and_answers_to_its_certificates_names(site, t
     assert client.get("/sign-in", headers={"Host": "other.clinic.test"}).status_code == 400
 
 
-def test_idle_connections_make_way_and_do_not_stop_the_door(site, portraits):
+def test_neither_a_failing_page_nor_idle_connections_stop_the_door(site, portraits):
     site.cli("enroll", portraits[GRACE])
     site.start(admin=True)
-    site.client()
+    append(site.home, [Entry("alarm", "damaged", details=["not a table"])])
+    failed = site.client()[0].get("/log")
+    assert failed.status_code == 500 and "Traceback" not in failed.text
+    wait_for(lambda: "console_failed" in site.faults(), "the fault")
+
     resource.prlimit(site.daemon.process.pid, resource.RLIMIT_NOFILE, (400, 400))
     with ExitStack() as stack:
         for _ in range(500):
@@ -136,6 +141,24 @@ def test_idle_connections_make_way_and_do_not_stop_the_door(site, portraits):
         assert site.client()[0].get("/people").status_code == 200
         site.show(GRACE)
         assert site.heard.wait("unlock", 1)
+
+
+def test_a_helper_that_dies_costs_one_request_and_none_outlives_the_daemon(site, portraits):
+    site.start(admin=True)
+    client, csrf = site.client()
+
+    def ask():
+        return client.post(
+            "/shortlist", data={"csrf": csrf}, files={"photo": ("a", portraits[GRACE].read_bytes())}
+        ).text
+
+    assert "Nobody is enrolled" in ask()
+    daemon = psutil.Process(site.daemon.process.pid)
+    daemon.children()[0].kill()
+    assert "broke off" in ask() and "Nobody is enrolled" in ask()
+    (helper,) = daemon.children()
+    site.daemon.kill()
+    wait_for(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE, "the helper to end")
 
 
 def test_sessions_and_lockouts_end_in_time(empty_home):

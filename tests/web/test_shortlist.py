@@ -58,7 +58,7 @@ def test_a_masked_member_leads_a_stranger_is_nobody_and_bad_files_are_named(
 
 
 @pytest.mark.parametrize("region", [LEFT_EYE, RIGHT_EYE], ids=lambda region: region.name)
-def test_an_eye_from_someone_else_speaks_for_them_and_not_for_the_face_it_is_in(bundle, portraits, region):
+def test_an_eye_from_someone_else_no_longer_speaks_for_the_face_it_is_in(bundle, portraits, region):
     studio = Studio(bundle)
     crops = {name: studio.subject_of_photo(file.read_bytes()).crop for name, file in portraits.items()}
     people = {name: [Template(name, studio.maker.make(crop))] for name, crop in crops.items()}
@@ -71,7 +71,7 @@ def test_an_eye_from_someone_else_speaks_for_them_and_not_for_the_face_it_is_in(
         return {name: next(one.share for one in own if one.region == region) for name, own in found.items()}
 
     whole, swapped = shares(crops[GRACE]), shares(patched)
-    assert swapped[GRACE] < whole[GRACE] and swapped[EILEEN] > whole[EILEEN]
+    assert swapped[GRACE] < whole[GRACE] / 2
 
 
 def test_look_alikes_share_the_probability_and_a_larger_gallery_needs_more_evidence():

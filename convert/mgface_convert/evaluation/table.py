@@ -63,11 +63,11 @@ def for_terminal(evaluation: Evaluation) -> Table:
 
 
 def firec_for_terminal(experiment: Experiment) -> Iterator[Table]:
+    """The report has the columns that don't fit."""
+    shown = ("Hit@1", "Hit@10", "MRR", "p")
     for kind in experiment.trials:
-        caption = f'p is Wilcoxon\'s, against "{BASE}".'
-        table = Table(f"FIREC, {kind} faces", caption=caption, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-        for column in COLUMNS:
-            table.add_column(column, justify="right", min_width=6)
-        for row in experiment.rows(kind):
-            table.add_row(*row)
+        caption = f'p is Wilcoxon\'s, against "{BASE}".\n'
+        table = Table(f"FIREC, {kind} faces", *shown, caption=caption, box=box.SIMPLE_HEAD, show_edge=False)
+        for name, *cells in experiment.rows(kind):
+            table.add_row(name, *(cells[COLUMNS.index(column)] for column in shown))
         yield table

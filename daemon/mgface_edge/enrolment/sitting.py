@@ -1,7 +1,6 @@
 """Enrolment at the camera: a few good and varied frames, asked for one at a time."""
 
 import time
-from base64 import b64decode
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from pathlib import Path
@@ -36,14 +35,14 @@ def sit_at_camera(home: Path, settings: CameraSettings, name: str, say: Callable
 def _frames(home: Path, settings: CameraSettings) -> Generator[Frame | None, None, None]:
     """From the daemon if it runs, since it holds the camera. None means that no frame came."""
     try:
-        answer = control.ask(home, "frame")
+        png = control.fetch_picture(home)
     except control.NotRunning:
         with open_feed(settings) as feed:
             yield from feed
         return
     while True:
-        yield Frame(decode_photo(b64decode(answer["png"]))[0], time.monotonic())
-        answer = control.ask(home, "frame")
+        yield Frame(decode_photo(png)[0], time.monotonic())
+        png = control.fetch_picture(home)
 
 
 def sit(

@@ -40,7 +40,7 @@ def open_pages(
     controls = Controls(
         view,
         home,
-        bundle,
+        bundle.model_id,
         config.camera,
         config.enrolment,
         health=lambda: {**upkeep.health, **upkeep.state()},

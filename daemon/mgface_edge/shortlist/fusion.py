@@ -27,6 +27,7 @@ from mgface_edge.vision.bundle import Bundle
 
 # Beside the two descriptors, each of length 1.
 MASK_WEIGHT = 0.1
+# The best of 0, 0.1, 0.25 and 0.5 on held-out training people, by 0.1 in masked MRR.
 ATTRIBUTE_WEIGHT = 0.25
 
 

@@ -7,16 +7,19 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from mgface_edge.domain import Image, Look, Template
+from mgface_edge.domain import Image, Look, Route, Template
 from mgface_edge.gallery.matcher import Matcher
+from mgface_edge.gallery.scoring import scoring_of
 from mgface_edge.gallery.settings import MatchingSettings
 from mgface_edge.vision.bundle import Bundle
 from mgface_edge.vision.drawn_mask import overlay
 from mgface_edge.vision.encoder import Encoder
 
 Agreement = Literal["strong", "some", "none", "differs", "hidden"]
-# The least score that wiping a region must cost. The gap between a member and a stranger is about 0.4.
+# The least score that wiping a region must cost.
 LEVELS: tuple[tuple[float, Agreement], ...] = ((0.05, "strong"), (0.015, "some"), (-0.015, "none"))
+# Below what this share of strangers score, a change in score is noise and counts for nothing.
+NOISE_CHANCE = 0.1
 _WIPE_BLUR_PX = 8
 
 
@@ -81,12 +84,15 @@ def explain(
         for region in REGIONS
         if region not in hidden_regions(look)
     }
+    route: Route = "patch" if look.masked else "global"
+    calibration = scoring_of(bundle).calibrations[route]
+    noise = float(np.interp(-np.log(NOISE_CHANCE), -calibration.log_chances, calibration.scores))
 
     def findings(templates: Sequence[Template]) -> tuple[Finding, ...]:
         matcher = Matcher(bundle, templates, MatchingSettings())
 
         def score(seen: Look) -> float:
-            return float(matcher.rank(seen, "patch" if look.masked else "global")[1][0])
+            return max(noise, float(matcher.rank(seen, route)[1][0]))
 
         whole = score(look)
         return tuple(Finding(region, whole - score(wiped[region]) if region in wiped else None) for region in REGIONS)

@@ -13,7 +13,6 @@ from mgface_edge.door.settings import DoorSettings
 from mgface_edge.enrolment.settings import EnrolmentSettings
 from mgface_edge.person import Person
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.bundle import Bundle
 from mgface_edge.web.doorstep import Doorstep
 
 
@@ -34,7 +33,7 @@ class View:
 class Controls:
     view: View
     home: Path
-    bundle: Bundle
+    model_id: str
     camera: CameraSettings
     enrolment: EnrolmentSettings
     health: Callable[[], Mapping[str, Any]]

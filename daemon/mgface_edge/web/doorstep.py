@@ -78,7 +78,8 @@ class Doorstep:
             seen_at = frame.captured_at if frame else now
             present = (one for one in self._approaches if seen_at - one.seen_at < _PRESENT_SECONDS)
             nearest = max(present, key=lambda approach: approach.examined_at, default=None)
-            self.glimpse = Glimpse(now, frame.image if frame else self.glimpse.image, nearest and Caller.of(nearest))
+            image = frame.image if frame else self.glimpse.image
+            self.glimpse = Glimpse(now, image, Caller.of(nearest) if nearest else None)
 
     def note_unlock(self, opened: bool) -> None:
         """An admin's."""

@@ -73,7 +73,7 @@ _BY_REASON = {
 }
 _BY_PROMPT = dict(zip(PROMPTS, ("pose_straight", "pose_side", "pose_other_side"), strict=True)) | {
     HINTS[code].capitalize(): key
-    for code, key in {**_BY_REASON, "masked": "lower_mask", "two_faces": "stand_alone"}.items()
+    for code, key in (*_BY_REASON.items(), ("masked", "lower_mask"), ("two_faces", "stand_alone"))
     if code in HINTS
 }
 

@@ -11,13 +11,13 @@ from starlette.responses import JSONResponse, Response
 from mgface_edge.enrolment.details import parse_details
 from mgface_edge.enrolment.enrol import enrol
 from mgface_edge.enrolment.people import find_person
-from mgface_edge.enrolment.photos import BadPhoto, decode_photo
+from mgface_edge.enrolment.photos import BadPhoto
 from mgface_edge.enrolment.plan import Applicant, Plan
 from mgface_edge.enrolment.report import Skip
 from mgface_edge.enrolment.sitting import sit_at_camera
 from mgface_edge.errors import UserError
 from mgface_edge.person import Person, clean_name, printable
-from mgface_edge.web.apart import apart
+from mgface_edge.web.console.jobs import previews
 from mgface_edge.web.console.people import FIELDS, typed_details
 from mgface_edge.web.console.visit import DRAFT_SECONDS, Visit, admin_route
 from mgface_edge.web.rendering import view_of
@@ -40,7 +40,7 @@ def add(visit: Visit) -> Response:
         details = parse_details({key: text for key, text in typed_details(visit).items() if text.strip()})
         at_camera = visit.text("source") == "camera"
         plan = _from_camera(visit, name) if at_camera else _from_uploads(visit, name)
-        applicant = replace(plan.applicants[0], details=details, person_id=person and person.id)
+        applicant = replace(plan.applicants[0], details=details, person_id=person.id if person else None)
         plan = replace(plan, applicants=[applicant])
         if not at_camera:
             return _carry_out(visit, plan, vouched=False)
@@ -95,26 +95,24 @@ def _from_camera(visit: Visit, name: str) -> Plan:
     def say(prompt: str | None) -> None:
         doorstep.prompt = prompt
 
-    with visit.working():
-        visit.record("camera_used")
-        try:
-            return apart(partial(sit_at_camera, visit.home, visit.controls.camera, name), say)
-        finally:
-            say(None)
+    visit.record("camera_used")
+    try:
+        return visit.console.helper.run(partial(sit_at_camera, visit.home, visit.controls.camera, name), say)
+    finally:
+        say(None)
 
 
 def _draft(visit: Visit, plan: Plan) -> tuple[str, list[str]]:
     """Keeps the plan. Its key, and its pictures to show."""
     visit.console.drafts.keep(key := secrets.token_urlsafe(), plan)
-    return key, [view_of(decode_photo(plan.read(file))[0]) for file in plan.applicants[0].photos]
+    return key, visit.console.helper.run(partial(previews, plan))
 
 
 def _carry_out(visit: Visit, plan: Plan, vouched: bool) -> Response:
     (applicant,) = plan.applicants
     confirmed = [applicant.name] if vouched else []
-    with visit.working():
-        settings, actor = visit.controls.enrolment, visit.session.actor
-        report = apart(partial(enrol, visit.home, plan, settings, confirmed=confirmed, actor=actor))
+    job = partial(enrol, visit.home, plan, visit.controls.enrolment, confirmed=confirmed, actor=visit.session.actor)
+    report = visit.console.helper.run(job)
     problems = [_about_its_file(skip) for skip in report.skipped]
     doubted = tuple(s.file for s in report.skipped if isinstance(s.problem, BadPhoto) and s.problem.code in _DOUBTS)
     if report.failed:

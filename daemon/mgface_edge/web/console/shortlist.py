@@ -1,26 +1,28 @@
 """Who a photo or a refused face might be. The list opens nothing; the admin may, under their own name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from starlette.responses import Response
 
-from mgface_edge.enrolment.faces import Studio
+from mgface_edge.domain import Image
 from mgface_edge.enrolment.people import find_person
 from mgface_edge.errors import UserError
 from mgface_edge.gallery.crops import pack_crop
-from mgface_edge.gallery.store import Store
 from mgface_edge.person import Person
 from mgface_edge.reasons import Reason
 from mgface_edge.shortlist.result import Shortlist
-from mgface_edge.shortlist.shortlister import Shortlister
 from mgface_edge.web.console import words
 from mgface_edge.web.console.door import unlock
-from mgface_edge.web.console.visit import Visit, admin_route
+from mgface_edge.web.console.jobs import load_models, make_shortlist
+from mgface_edge.web.console.visit import Visit, admin_route, is_refresh
 
 _ADMINS_TO_JUDGE = (Reason.GRANTED, Reason.MASK_REQUIRED, Reason.MASK_FORBIDDEN)
 
 
 def show_start(visit: Visit, problems: Sequence[UserError] = ()) -> Response:
+    if not is_refresh(visit.request):
+        visit.console.helper.prepare(partial(load_models, visit.home, visit.controls.model_id))
     view = visit.controls.view
     refused = [
         (key, face.decision.time.astimezone(view.rules().zone), pack_crop(face.crop))
@@ -34,7 +36,7 @@ def of_photo(visit: Visit) -> Response:
     uploads = visit.uploads("photo")
     if not uploads:
         return show_start(visit, [UserError("No photo was chosen", "Choose one.")])
-    result = _make(visit, lambda maker: maker.of_photo(uploads[0][1]))
+    result = _make(visit, uploads[0][1])
     if result.problem and not result.face:
         return show_start(visit, [result.problem])
     return _show(visit, result, source="photo")
@@ -44,8 +46,7 @@ def of_refused(visit: Visit) -> Response:
     face = visit.controls.view.doorstep.refused.by_key().get(visit.request.path_params["decision"])
     if face is None:
         return show_start(visit, [UserError("That face is no longer kept", "Ask them to look at the camera again.")])
-    result = _make(visit, lambda maker: maker.of_face(face.crop, maker.studio.encoder.encode(face.crop)))
-    return _show(visit, result, source="door")
+    return _show(visit, _make(visit, face.crop), source="door")
 
 
 def let_in(visit: Visit) -> Response:
@@ -57,13 +58,9 @@ def let_in(visit: Visit) -> Response:
     return visit.done(f"You opened the door for {person.name}.", "/")
 
 
-def _make(visit: Visit, ask: Callable[[Shortlister], Shortlist]) -> Shortlist:
-    def job() -> Shortlist:
-        bundle = visit.controls.bundle
-        return ask(Shortlister(Store(visit.home), bundle, Studio(bundle), visit.controls.match))
-
-    with visit.working():
-        return visit.console.modeller.submit(job).result()
+def _make(visit: Visit, picture: bytes | Image) -> Shortlist:
+    controls = visit.controls
+    return visit.console.helper.run(partial(make_shortlist, visit.home, controls.model_id, picture), controls.match)
 
 
 def _bar(visit: Visit, person: Person) -> Reason | None:

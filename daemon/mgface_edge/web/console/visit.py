@@ -2,10 +2,7 @@
 
 import hmac
 import secrets
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +19,7 @@ from mgface_edge.enrolment.plan import Plan
 from mgface_edge.errors import UserError
 from mgface_edge.logbook.entries import record_admin
 from mgface_edge.web.console import words
+from mgface_edge.web.console.helper import Helper
 from mgface_edge.web.console.sessions import Session, Sessions
 from mgface_edge.web.controls import Controls
 from mgface_edge.web.keepsakes import Keepsakes
@@ -31,7 +29,6 @@ MAX_UPLOAD_BYTES = 15_000_000
 MAX_FORM_BYTES = 16_000
 MAX_FILES = 10
 DRAFT_SECONDS = 300
-_BUSY_SECONDS = 5
 
 MultiPartParser.spool_max_size = MAX_UPLOAD_BYTES  # or a photo would pass through a temporary file
 
@@ -43,9 +40,7 @@ class Console:
     cookie: str
     drafts: Keepsakes[Plan] = field(default_factory=lambda: Keepsakes(2, DRAFT_SECONDS))
     """Pictures that wait for an admin to vouch for them."""
-    busy: threading.Lock = field(default_factory=threading.Lock)
-    modeller: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "shortlist"))
-    """Each thread that loaded the models would keep their memory."""
+    helper: Helper = field(default_factory=Helper)
 
 
 @dataclass(frozen=True)
@@ -102,16 +97,6 @@ class Visit:
 
     def record(self, action: str, person_id: str | None = None, **details: Any) -> None:
         record_admin(self.home, action, person_id, self.session.actor, **details)
-
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        """One job with the models at a time: the door needs the memory and the cores."""
-        if not self.console.busy.acquire(timeout=_BUSY_SECONDS):
-            raise UserError("The console is busy with other pictures", "Try again in a moment.")
-        try:
-            yield
-        finally:
-            self.console.busy.release()
 
 
 def is_refresh(request: Request) -> bool:
