@@ -22,7 +22,7 @@ class Odds:
 
 
 # From `benchmarks/firec.py --only odds`: held-out training people, bare and masked, half of them not enrolled.
-ODDS = Odds(slope=1.35, offset=-6.75)
+ODDS = Odds(slope=1.29, offset=-6.35)
 
 
 def rarity(calibration: Calibration, scores: Floats) -> Floats:
