@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from mgface_convert.training.occlusions import wear_mask
 from mgface_edge.domain import Look, Template, unit
+from mgface_edge.enrolment.faces import Studio
 from mgface_edge.enrolment.photos import read_photo
 from mgface_edge.gallery.descriptors import ROUTES, Descriptors
 from mgface_edge.gallery.index import HNSW_FROM_TEMPLATES, Index
@@ -175,3 +176,18 @@ def test_real_strangers_stay_out_and_real_members_get_in(bundle, lfw, enrolled):
                 for name, match in matches
             ]
             assert np.mean(granted) >= least_share
+
+
+def test_east_asian_strangers_stay_out_too(bundle, shared):
+    """RMFRD's test people, each against the first photos of the others. Plain cosine admits them ten times as often."""
+    studio, folders = Studio(bundle), sorted((shared / "data/rmfrd").iterdir())[1::2]
+    people = [
+        list(filter(None, (studio.subject(read_photo(photo)) for photo in sorted(folder.iterdir()))))
+        for folder in folders
+    ]
+    templates = [Template(str(number), studio.maker.make(seen[0].crop)) for number, seen in enumerate(people)]
+    verdicts = []
+    for number, seen in enumerate(people):
+        matcher = Matcher(bundle, templates[:number] + templates[number + 1 :], SETTINGS)
+        verdicts += [matcher.match(subject.look).verdict(RATE) for subject in seen[1:]]
+    assert len(verdicts) > 250 and verdicts.count(Reason.GRANTED) <= 2

@@ -15,6 +15,8 @@ from mgface_edge.vision.bundle import Bundle
 
 CANDIDATES_SHOWN = 10
 SURE_GATE = 0.9
+# The far tail rests on few pairs: held-out training people passed it up to 1.3 times as often as it says.
+TAIL_MARGIN = 1.5
 # The lead in score that the best person needs, when none, one or both of the best two would be recognised.
 LEAST_LEAD = (0, 0.02, 0.08)
 
@@ -69,7 +71,7 @@ class Matcher:
             return Match(route, look.masked, candidates, 1, Reason.UNCALIBRATED)
         if look.strength < calibration.least_strength:
             return Match(route, look.masked, candidates, 1, Reason.UNCLEAR_FACE)
-        chances = [calibration.stranger_chance(score, count) for score in scores[:2]]
+        chances = [min(1, TAIL_MARGIN * calibration.stranger_chance(score, count)) for score in scores[:2]]
         recognised = sum(chance <= self._settings.stranger_rate for chance in chances)
         ambiguous = len(scores) > 1 and scores[0] - scores[1] < LEAST_LEAD[recognised]
         return Match(route, look.masked, candidates, chances[0], Reason.AMBIGUOUS if ambiguous else None)
