@@ -63,3 +63,9 @@ def test_an_example_config_loads_and_keeps_liveness_on(example):
 def test_the_config_reference_is_current():
     made = subprocess.run([sys.executable, ROOT / "docs/config_reference.py"], capture_output=True, text=True)
     assert made.stdout == (ROOT / "docs/config-reference.md").read_text(), f"run `make docs`\n{made.stderr}"
+
+
+def test_every_test_that_the_docs_point_to_exists():
+    named = set(re.findall(r"`(test_\w+)`", "".join(page.read_text() for page in PAGES)))
+    written = re.findall(r"^def (test_\w+)", "".join(map(Path.read_text, ROOT.glob("tests/**/*.py"))), re.MULTILINE)
+    assert named and named - set(written) == set()
