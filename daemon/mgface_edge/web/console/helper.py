@@ -98,10 +98,10 @@ def work(descriptor: int) -> None:
 
     with Connection(descriptor) as link, suppress(EOFError, ConnectionError):
         while True:
-            link.send(_outcome(*link.recv(), call))
+            link.send(_outcome(call, *link.recv()))
 
 
-def _outcome(job: Callable[..., object], calls_back: bool, call: Callable[[object], Any]) -> tuple[str, object]:
+def _outcome(call: Callable[[object], Any], job: Callable[..., object], calls_back: bool) -> tuple[str, object]:
     try:
         return "result", job(call) if calls_back else job()
     except UserError as error:
