@@ -40,7 +40,9 @@ class Detector:
         found = _anchors(self._model(padded.shape[:2]).run(padded))
         found[:, 1:] /= scale
         boxes = np.hstack([found[:, 1:3] - found[:, 3:5] / 2, found[:, 3:5]]).tolist()
-        return [_face(found[row]) for row in cv2.dnn.NMSBoxes(boxes, found[:, 0].tolist(), LEAST_CONFIDENCE, MOST_OVERLAP)]
+        return [
+            _face(found[row]) for row in cv2.dnn.NMSBoxes(boxes, found[:, 0].tolist(), LEAST_CONFIDENCE, MOST_OVERLAP)
+        ]
 
     def detect_near(self, image: Image, face: Face) -> Face | None:
         """The same face again, seen upright and at one size, which makes its landmarks steadier."""
