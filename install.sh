@@ -8,6 +8,7 @@ SOURCE=$(dirname "$(realpath "$0")")
 PREFIX=/opt/mgface-edge
 DOOR_HOME=/var/lib/mgface-edge
 SNAPSHOT=$DOOR_HOME.before-upgrade
+OUR_MANIFEST=$DOOR_HOME/.installed-manifest
 SETTLE_SECONDS=5
 
 usage() {
@@ -202,8 +203,7 @@ make_home() {
 
 # Models that the admin converted, for an accelerator or from a backbone of their own, are theirs to replace.
 keeps_own_models() {
-    [[ ! $MODELS && -f $DOOR_HOME/models/manifest.json && $OLD ]] &&
-        ! cmp -s $DOOR_HOME/models/manifest.json "$OLD/manifest.json"
+    [[ ! $MODELS && -f $DOOR_HOME/models/manifest.json ]] && ! cmp -s $DOOR_HOME/models/manifest.json $OUR_MANIFEST
 }
 
 as_service() { (cd / && runuser -u mgface -- "$@"); }
@@ -242,7 +242,9 @@ switch() {
     if keeps_own_models; then
         say "Keeping the models that you converted yourself"
     else
-        rm -rf $DOOR_HOME/models
+        rm -rf $DOOR_HOME/models $OUR_MANIFEST
+        # What the next install knows its own models by. Those given with --models are the admin's.
+        [[ $MODELS ]] || as_service cp "$WORK/models/manifest.json" $OUR_MANIFEST
         as_service cp -r "$WORK/models" $DOOR_HOME/models
     fi
     use_release "$NEW"
@@ -305,8 +307,6 @@ install_door() {
     make_environment "$NEW" "$kit"
     cp -r "$SOURCE"/{install.sh,systemd,configs,docs} "$NEW"
     make_models "$NEW" "$WORK"
-    # What the next upgrade knows its own models by. Those given with --models are the admin's.
-    [[ $MODELS ]] || cp "$WORK/models/manifest.json" "$NEW"
     chmod -R a+rX "$NEW"
     make_home
     rehearse

@@ -82,6 +82,11 @@ def test_every_broken_part_is_named_with_its_remedy(cli, empty_home, camera, tmp
     assert [check for check, remedy in remedies.items() if remedy not in found[check][1]] == []
 
 
+def test_a_copy_of_the_gallery_that_a_killed_upgrade_left_is_a_fault(cli, camera, tmp_path):
+    (tmp_path / "home.before-upgrade").mkdir()
+    assert "No erasure reaches it" in examine(cli, expect=1)["permissions"][1]
+
+
 def test_a_dark_doorway_shows_in_doctor_and_in_health(cli, home, camera, listener):
     camera.show(EMPTY // 9)
     assert "lamp" in examine(cli)["light"][1]

@@ -213,6 +213,9 @@ class Examination:
         """Only a Pi can tell, and only when it is short."""
 
     def _permissions(self) -> str:
+        for copy in self._home.parent.glob(f"{self._home.name}.before-upgrade*"):
+            remedy = "No erasure reaches it. Unless install.sh is running now, run it again, which deletes the copy."
+            raise UserError(f"An upgrade left a copy of the gallery in {copy}", remedy)
         home = self._home.stat()
         if home.st_mode & 0o077:
             raise UserError(f"Other users can look into {self._home}", f"Run `chmod 700 {self._home}`.")
