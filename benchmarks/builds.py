@@ -1,6 +1,6 @@
 """Every build of the backbone against templates that the int8 build made, on LFW bare and masked.
 
-python benchmarks/builds.py [--people 400] [--builds int8 float npu]
+python benchmarks/builds.py [--people 100] [--builds int8 float npu]
 """
 
 from dataclasses import replace
@@ -43,7 +43,7 @@ def main() -> None:
         for build in arguments.builds:
             encoder = Encoder(sets.bundle, Model(contents[f"backbone_{build}"]))
             for kind, seen in kinds.items():
-                probes = [seen_again(one, encoder) for one in seen]
+                probes = seen if build == "int8" else [seen_again(one, encoder) for one in seen]
                 pairs = [(one.look, other.look) for one, other in zip(seen, probes, strict=True) if one.look]
                 cosine = np.mean([one.embedding @ other.embedding for one, other in pairs])
                 result = door.tally(door.search_all(sets.bundle, gallery, probes, SETTINGS))

@@ -38,6 +38,8 @@ from support.command import Cli
 A_DAY = 1000  # 200 people, five times each
 RETENTION_DAYS = 30
 MEMBER, STRANGER = "Grace Hopper", "Eileen Collins"
+# Approaches follow each other at once here, and each would wait 40 ms on Nagle's algorithm.
+BROKER = "set_tcp_nodelay true\nlistener {port} 127.0.0.1\nallow_anonymous true\n"
 real_monotonic = time.monotonic
 
 
@@ -118,7 +120,7 @@ class Doorway:
 def main(approaches: int) -> None:
     cv2.setNumThreads(1)
     # Not in /tmp, which may be in memory, where no writes are counted.
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch, Mosquitto(Path(scratch)) as broker:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch, Mosquitto(Path(scratch), BROKER) as broker:
         home = Path(scratch) / "home"
         shutil.copytree(find_home() / "models", home / "models")
         os.environ["MGFACE_HOME"] = str(home)
