@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mgface_edge import control
 from mgface_edge.enrolment import people, signing
 from mgface_edge.enrolment.backup import back_up, restore
 from mgface_edge.errors import UserError
@@ -34,6 +35,19 @@ def test_a_new_card_becomes_the_same_door(cli, home, portraits, tmp_path):
     assert (card / "config.toml").read_text() == (home / "config.toml").read_text()
     assert [entry.reason for entry in find(card, Query())] == ["person_enrolled", "backup_restored"]
     assert cli.json_lines("identify", portraits[GRACE], env={"MGFACE_HOME": card})[0]["match"] == GRACE
+
+
+def test_a_daemon_that_began_without_the_backups_rules_is_never_given_its_people(empty_home, tmp_path):
+    put(empty_home, "Cleaner")
+    (empty_home / "config.toml").write_text("[[rules.allow]]\ngroups = ['pharmacists']")
+    back_up(empty_home, tmp_path / "b", PHRASE)
+    (card := tmp_path / "card").mkdir()
+    with control.sole_daemon(card), pytest.raises(UserError, match="systemctl stop"):
+        restore(card, tmp_path / "b", PHRASE)
+    assert names(card) == [] and not (card / "config.toml").exists()
+    assert restore(card, tmp_path / "b", PHRASE).people == 1
+    with control.sole_daemon(card):
+        assert restore(card, tmp_path / "b", PHRASE).already_here == 1
 
 
 def test_a_restore_undoes_nothing_that_happened_since(empty_home, tmp_path):

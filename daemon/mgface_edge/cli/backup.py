@@ -44,10 +44,14 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")], passphrase_
     Example: mgface-edge restore /media/usb/front-door.backup
     """
     from mgface_edge.enrolment import backup
+    from mgface_edge.gallery.store import Store
 
     home = find_home()
     done = backup.restore(home, file, _passphrase(passphrase_file, twice=False))
-    print(f"People: {done.people} restored, {done.already_here} already here, {done.still_erased} left erased.")
+    if Store(home).is_copy:
+        print("This door has joined a roster, so its people come from the owner.")
+    else:
+        print(f"People: {done.people} restored, {done.already_here} already here, {done.still_erased} left erased.")
     if done.newly_erased:
         print(f"Erased here too, as the backup records: {', '.join(done.newly_erased)}.")
     if done.files:
@@ -60,7 +64,7 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")], passphrase_
             f"Apart from the models and the log, the backup's are in {home / backup.FROM_BACKUP}."
         )
     if done.files or done.files_replaced:
-        print("Restart the daemon if it is running.")
+        print("Now start the daemon, or restart it.")
 
 
 def _passphrase(file: Path | None, twice: bool) -> str:

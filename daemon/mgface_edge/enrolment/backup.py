@@ -8,18 +8,19 @@ import sqlite3
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from mgface_edge import control
 from mgface_edge.enrolment.people import scrub
 from mgface_edge.enrolment.vault import is_backup, locking, unlock
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.files import give_to_folder_owner, private_file
 from mgface_edge.gallery.database import GALLERY_FILE, KEY_FILE
 from mgface_edge.gallery.records import Dossier
-from mgface_edge.gallery.store import Store, Writer
+from mgface_edge.gallery.store import JOINED_FILE, Store, Writer
 from mgface_edge.home import make_home
 from mgface_edge.logbook.entries import log_path, record_admin
 from mgface_edge.person import text_key
@@ -85,13 +86,14 @@ def restore(home: Path, file: Path, passphrase: str, actor: str | None = None) -
     restored = Restored()
     try:
         # The unencrypted copy has no name, so a kill leaves nothing behind.
-        with tempfile.TemporaryFile(dir=make_home(home)) as plain:
+        with tempfile.TemporaryFile(dir=make_home(home)) as plain, ExitStack() as claims:
             unlock(file, passphrase, plain)
             with zipfile.ZipFile(plain) as archive:
                 # The rules first: cut short the other way round, the people would be let in without them.
-                _restore_files(home, archive, restored)
-                with Store(home).writing() as gallery:
-                    _restore_gallery(gallery, archive, restored)
+                _restore_files(home, archive, restored, claims)
+                if not Store(home).is_copy:  # a joined door's people come from its owner
+                    with Store(home).writing() as gallery:
+                        _restore_gallery(gallery, archive, restored)
     except OSError as error:
         raise UserError(
             f"Cannot restore from {file}: {error.strerror}", f"Check the path, and that {home} has free space."
@@ -138,7 +140,7 @@ def _pack_log(archive: zipfile.ZipFile, log: Path) -> None:
             _pack(archive, log.name, Path(scratch.name))
 
 
-def _restore_files(home: Path, archive: zipfile.ZipFile, restored: Restored) -> None:
+def _restore_files(home: Path, archive: zipfile.ZipFile, restored: Restored, claims: ExitStack) -> None:
     entries: dict[str, list[zipfile.ZipInfo]] = {}
     for entry in archive.infolist():
         top, *rest = Path(entry.filename).parts
@@ -154,6 +156,9 @@ def _restore_files(home: Path, archive: zipfile.ZipFile, restored: Restored) -> 
 
     # The backup's own door may have lost its gallery, and still has a newer log, config and mode.
     new_card = not _has_had_people(home) and not (UNLOCK_KEY_FILE in entries and is_here(UNLOCK_KEY_FILE))
+    new_card &= JOINED_FILE in entries or not Store(home).is_copy
+    if new_card or (CONFIG_FILE in entries and not os.path.lexists(home / CONFIG_FILE)):
+        _keep_daemon_out(home, claims)
     bulky = (MODELS_FOLDER, log_path(home).name)
     # The key last, so that a restore cut short still finds a new card.
     for name in sorted(entries, key=lambda name: name == UNLOCK_KEY_FILE):
@@ -171,6 +176,15 @@ def _restore_files(home: Path, archive: zipfile.ZipFile, restored: Restored) -> 
             if name not in bulky:
                 _unpack(home, archive, entries[name], home / FROM_BACKUP / name)
             restored.files_not_restored.append(name)
+
+
+def _keep_daemon_out(home: Path, claims: ExitStack) -> None:
+    """One that began without the backup's config would admit its people under no rules, at every door of a site."""
+    try:
+        claims.enter_context(control.sole_daemon(home))
+    except UserError as error:
+        remedy = "Stop it (`sudo systemctl stop mgface-edge`), restore, and start it again."
+        raise UserError(f"{error.cause}, without the backup's config", remedy) from None
 
 
 def _has_had_people(home: Path) -> bool:
