@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from mgface_edge import control
+from mgface_edge.errors import UsageError
 from mgface_edge.gallery.store import Store
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
 from support.command import Cli
@@ -135,10 +136,36 @@ def test_an_owner_with_no_camera_is_restored_on_a_new_board_and_its_door_follows
     assert "other doors were not reached" in cli("people", "suspend", "Made-up One").stderr
 
 
+@pytest.mark.parametrize("file", ["config.toml", "elsewhere.toml"])
+def test_a_door_works_under_the_owners_rules_before_the_owners_daemon_has_ever_run(cli, other, broker, file):
+    config = cli.home / file
+    config.write_text("[rules]\nmask = 'required'")
+    back, options = other("back"), ["--config", config] * (file != "config.toml")
+    (one,) = put(cli.home, "Made-up One")
+    back("doors", "join", cli.json("doors", "invite", "back", "--broker", broker.url, *options)["token"])
+    cli("people", "suspend", "Made-up One")
+    config.write_text("# only the daemon changes the site's rules")
+    cli("people", "resume", "Made-up One")
+    with closing(Node(back.home).start()) as door:
+        door.wait_answer(one.person, "mask_required")
+        assert door.sync.rules().mask == "required"
+
+
+def test_an_owner_gives_its_default_name_away_only_if_it_has_never_run_under_it(cli, broker):
+    (cli.home / "unlock.key").touch()
+    assert "door.name" in cli("doors", "invite", "front", "--broker", broker.url, expect=2).stderr
+    (cli.home / "unlock.key").unlink()
+    assert "now called owner" in cli("doors", "invite", "front", "--broker", broker.url).stderr
+    assert Node(cli.home).load_config().door.name == "owner"
+    with pytest.raises(UsageError, match="Another door"):
+        Node(cli.home, door={"name": "front"}).start()
+
+
 def test_a_slip_in_inviting_or_joining_gets_one_message_and_loses_nothing(cli, other, broker):
     back = other("back")
     assert "door.name" in cli("doors", "invite", "a/#", "--broker", broker.url, expect=2).stderr
-    assert "another name" in cli("doors", "invite", "front", "--broker", broker.url, expect=2).stderr
+    named = {"MGFACE_DOOR__NAME": "front"}
+    assert "door.name" in cli("doors", "invite", "front", "--broker", broker.url, env=named, expect=2).stderr
     assert "mqtt://" in cli("doors", "invite", "back", "--broker", "broker.example.org", expect=2).stderr
     assert list(cli.home.iterdir()) == []
     token = invite(cli, broker)

@@ -5,12 +5,15 @@ import shutil
 import time
 from base64 import b64encode
 from dataclasses import replace
+from datetime import UTC, date, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mgface_edge.clock import Moment
 from mgface_edge.door.settings import MqttSettings
+from mgface_edge.enrolment.backup import back_up, restore
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.gallery.store import Store
 from mgface_edge.logbook.entries import Entry, Query, append, find, log_path
@@ -244,6 +247,73 @@ def test_the_owner_refuses_an_expired_token_whatever_the_door_believes(site):
     assert list_doors(site.owner.home) == []
 
 
+def test_a_join_that_the_owner_refuses_leaves_the_door_as_it_was(site, monkeypatch):
+    monkeypatch.setattr(joining, "_check_unused", lambda *_: None)
+    monkeypatch.setattr(joining, "PATIENCE_SECONDS", 60)
+    back = site.add("back")
+    back.stop()
+    before, withdrawn = Membership.load(back.home), site.invite("side")
+    site.invite("side")
+    for name in ("side", "back"):
+        with pytest.raises(UserError, match="refused"):
+            site.add(name, withdrawn)
+    assert [Membership.load(site.folder / name) for name in ("side", "back")] == [None, before]
+
+
+@pytest.mark.parametrize("limit", ["max_packet_size", "message_size_limit"])
+def test_a_door_that_waits_in_vain_for_a_change_admits_nobody_and_the_owner_says_why(site, limit, monkeypatch, caplog):
+    monkeypatch.setattr(follower, "BEHIND_SECONDS", 0.5)
+    roomy = site.broker.config_path.read_text()
+
+    def restart_broker(config):
+        site.broker.stop()
+        site.broker.config_path.write_text(config)
+        site.broker.start()
+
+    restart_broker(f"{roomy}{limit} 100000\n")
+    (leaver,) = enrol(site, "Made-up Leaver")
+    back = site.add("back")
+    back.wait_answer(leaver, "granted")
+    with Store(site.owner.home).writing() as gallery:
+        gallery.put(replace(big := synthetic("Made-up Big"), portraits=(replace(big.portraits[0], crop=bytes(10**5)),)))
+        gallery.erase(leaver.id)
+    back.wait_answer(leaver, "roster_stale")
+    wait_for(lambda: site.owner.sync.faults() == ["sync_failed"], "the owner's fault")
+    assert "KB" in caplog.text and limit in caplog.text
+    back.stop()
+    monkeypatch.setattr(follower, "BEHIND_SECONDS", 3600)
+    assert back.start().admits(leaver) == "roster_stale"
+    restart_broker(roomy)
+    back.wait_answer(big.person, "granted")
+    assert back.admits(leaver) == "unknown"
+
+
+def test_the_owners_time_zone_mask_policy_and_observing_are_in_force_at_a_door(site):
+    rules = {"time_zone": "Etc/GMT+12", "mask": "required", "observe_only": True}
+    site.owner.sections = {"rules": rules}
+    site.owner.load_config()
+    (visitor,) = enrol(site, Person(new_person_id(), "Made-up Visitor", valid_until=date(2040, 1, 4)))
+    back = site.add("back")
+    back.wait_answer(visitor, "mask_required")
+    assert back.sync.rules().model_dump(include=set(rules)) == rules
+    last_evening = datetime(2040, 1, 5, 11, 30, tzinfo=UTC)
+    assert back.sync.permit(visitor, True, "normal", Moment(last_evening, last_evening, True)) == "observe_only"
+
+
+def test_a_joined_door_is_restored_without_its_people_and_takes_them_from_the_owner(site, tmp_path):
+    stays, leaver = enrol(site, *crowd(2))
+    back = site.add("back")
+    back.wait_answer(leaver, "granted")
+    back.stop()
+    back_up(back.home, tmp_path / "b", "a long passphrase")
+    erase(site, leaver)
+    shutil.rmtree(back.home)
+    assert "joined.json" in restore(back.home, tmp_path / "b", "a long passphrase").files
+    assert everyone(back.home) == {}
+    back.start().wait_answer(stays, "granted")
+    back.wait_answer(leaver, "unknown")
+
+
 def test_groups_decide_which_door_admits_whom_and_a_door_can_only_narrow_that(site):
     nurse, chemist = enrol(
         site, *(Person(new_person_id(), group, frozenset([group])) for group in ("nurse", "chemist"))
@@ -306,7 +376,7 @@ def test_a_door_that_cannot_store_changes_admits_nobody(site):
     back.wait_answer(person, "granted")
     (back.home / "gallery.key").rename(back.home / "away")
     suspend(site, person)
-    wait_for(lambda: back.sync.faults() == ["sync_failed"], "the fault")
+    wait_for(lambda: back.sync.faults() == ["sync_failed", "roster_stale"], "the fault")
     assert back.sync.permit(person, False, "normal", None) == "roster_stale"
     (back.home / "away").rename(back.home / "gallery.key")
     back.wait_answer(person, "suspended")
@@ -335,7 +405,7 @@ def test_a_door_admits_nobody_while_the_owner_has_a_rule_that_it_does_not_know(s
     newer = seal(registry.roster_keys[-1], topic, b'{"order": [1, 99, 1], "policy": {"rules": {"curfew": true}}}')
     Tap(site.broker).replay([(topic, sign(registry.signing_key, topic, newer))])
     back.wait_answer(person, "roster_stale")
-    assert back.sync.faults() == ["sync_failed"]
+    assert back.sync.faults() == ["sync_failed", "roster_stale"]
 
 
 def test_the_owners_log_has_each_entry_of_a_door_once_through_outages(site):

@@ -14,7 +14,7 @@ import typer
 from mgface_edge.cli.options import AsJson, ConfigFile
 from mgface_edge.cli.table import print_table
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.home import find_home
+from mgface_edge.home import SERVICE_HOME, find_home
 from mgface_edge.sync.places import is_owner
 
 app = typer.Typer()
@@ -39,15 +39,24 @@ def invite(
     Example: mgface-edge doors invite back --broker mqtt://192.168.1.10:1883
     """
     from mgface_edge.config import check_config, load_config
+    from mgface_edge.enrolment.backup import UNLOCK_KEY_FILE
     from mgface_edge.sync import admin
+    from mgface_edge.sync.settings import OWNER_NAMED
 
     if not 0 < hours <= 720:
         raise UsageError(f"A token can't last {hours:g} hours", "Give more than 0, up to 720.")
     check_config({"the command line": {"door": {"name": door}, "mqtt": {"broker": broker}}})
-    before = load_config(config)
-    token = admin.invite(find_home(), door, broker, hours, before.door.name).to_text()
+    home, before = find_home(), load_config(config)
+    own_name = before.door.name
+    if door == own_name and not (home / UNLOCK_KEY_FILE).exists():  # it has never run, so no lock knows it by name
+        own_name = load_config(config, site=OWNER_NAMED).door.name
+    token = admin.invite(home, door, broker, hours, own_name).to_text()
+    if config:  # a later command may not be told of this file
+        admin.offer_rules(home, before.rules, before.sync.max_stale_hours)
     print(json.dumps({"token": token}) if as_json else token)
     _say(f"Within {hours:g} hours, run on the new door: mgface-edge doors join TOKEN")
+    if own_name != before.door.name:
+        _say(f"This door is now called {own_name}, unless you set door.name.")
     if (own_broker := load_config(config).mqtt.broker) != broker:
         _say(f"This door uses {own_broker}. That must be the same broker, or the two will not meet.")
     elif own_broker != before.mqtt.broker:
@@ -79,7 +88,8 @@ def join(
             )
     people = joining.join(find_home(), given, settings.mqtt)
     roster = "The roster comes once both this door and its owner run" if people is None else f"People copied: {people}"
-    print(f"Joined as {given.door}. {roster}. Start this door with `mgface-edge run`.")
+    start = "sudo systemctl start mgface-edge" if find_home() == SERVICE_HOME else "mgface-edge run"
+    print(f"Joined as {given.door}. {roster}. Start this door with `{start}`.")
 
 
 @commands.command("list")
@@ -164,10 +174,12 @@ def _last_changes(home: Path) -> list[int | None]:
 def _tell_doors(config: Path | None, listen_seconds: float = 0) -> None:
     from mgface_edge.config import load_config
     from mgface_edge.service.modes import is_locked_down
-    from mgface_edge.sync.admin import stand_in
+    from mgface_edge.sync.admin import offer_rules, stand_in
 
     try:
-        stand_in(home := find_home(), load_config(config).mqtt, lambda: is_locked_down(home), listen_seconds)
+        home, settings = find_home(), load_config(config)
+        offer_rules(home, settings.rules, settings.sync.max_stale_hours)
+        stand_in(home, settings.mqtt, lambda: is_locked_down(home), listen_seconds)
     except UserError as error:
         _say(f"The other doors were not reached. {error}")
 

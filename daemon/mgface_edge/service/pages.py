@@ -33,7 +33,7 @@ def open_pages(
         config.door,
         config.intent,
         local_relay=config.lock.preset == "gpio",
-        rules=lambda: site.config.rules,
+        rules=site.sync.rules,
         mode=lambda: site.switch.mode,
         faults=upkeep.faults,
     )

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from mgface_edge.access.settings import RulesSettings
 from mgface_edge.door.settings import MqttSettings
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.gallery.store import Store
@@ -24,7 +25,10 @@ def invite(home: Path, door: str, broker: str, hours: float, own_name: str) -> T
     if Store(home).is_copy:
         raise UserError("This door has joined another's roster", "Invite doors on the roster's owner.")
     if door == own_name:
-        raise UsageError(f"This door is itself called {door}", "Give the new door another name.")
+        raise UsageError(
+            f"This door is itself called {door}",
+            "Give the new door another name, or set door.name in this one's config.",
+        )
     with holding(home, "doors", wait=True), Store(home).writing() as gallery:
         if not is_owner(home):
             Registry.found(broker, gallery.gallery_id).save(home)
@@ -67,6 +71,18 @@ def remove(home: Path, door: str) -> None:
     Registry.require(home)
     amend(home, shut)
     record_admin(home, "door_removed", door=door)
+
+
+def offer_rules(home: Path, rules: RulesSettings, max_stale_hours: float | None) -> None:
+    """So that doors can work before the owner's daemon has ever run. Rules that the site has already stay."""
+
+    def fill(registry: Registry) -> Registry:
+        policy = registry.policy
+        return (
+            registry if policy.rules else registry.but(policy=policy.but(rules=rules, max_stale_hours=max_stale_hours))
+        )
+
+    amend(home, fill)
 
 
 def stand_in(home: Path, mqtt: MqttSettings, locked_down: Callable[[], bool], listen_seconds: float = 0) -> None:

@@ -29,11 +29,13 @@ PAGES_AHEAD = 16
 """A broker drops what a slow client has not read, so a door asks for a few pages at a time."""
 QUIET_SECONDS = 3
 """Rewriting the file after an erasure holds up other changes, so it waits for a pause."""
+BEHIND_SECONDS = 1.5 * REPORT_SECONDS
+"""Long enough for a door to report that it is stuck, and for the owner to send the page again."""
 _SAVE_TIME_SECONDS = 600  # to spare the SD card
 
 
 class Follower:
-    """`step` runs on one thread. Any other may read `membership`, `is_whole` and `stale_seconds`."""
+    """`step` runs on one thread. Any other may read `membership`, `is_whole`, `is_stuck` and `stale_seconds`."""
 
     def __init__(
         self, home: Path, channel: Channel, membership: Membership, faults: Callable[[], Iterable[str]]
@@ -47,6 +49,7 @@ class Follower:
         self._pages: dict[int, Page] = {}
         self._session: int | None = None
         self._heard_head = False
+        self._waiting_since = -math.inf  # a restart earns no more time
         self._checked_at = self._changed_at = self._saved_at = self._current_at = -math.inf
         moment = self._clock.read()
         if membership.current_at and moment.trusted and membership.current_at <= moment.latest:
@@ -62,6 +65,11 @@ class Follower:
         """With what the broker has sent since this began."""
         head = self.membership.head
         return self._heard_head and self.is_whole and head is not None and self._order >= head.order
+
+    @property
+    def is_stuck(self) -> bool:
+        """The owner has signed for a change, which may be an erasure, and it does not come."""
+        return self._is_behind and time.monotonic() - self._waiting_since > BEHIND_SECONDS
 
     @property
     def stale_seconds(self) -> float:
@@ -82,6 +90,11 @@ class Follower:
         self._speak(now=True)
         self._saved_at = -math.inf
         self._save()
+
+    @property
+    def _is_behind(self) -> bool:
+        head = self.membership.head
+        return head is not None and self.replica.position.revision < head.order.revision
 
     @property
     def _order(self) -> Order:
@@ -143,6 +156,8 @@ class Follower:
         if heard.order >= max(own.floor, own.head.order if own.head else Order()):
             if not own.head or heard.order.era != own.head.order.era:
                 self._pages.clear()
+            if not self._is_behind:
+                self._waiting_since = time.monotonic()
             self._change(head=heard)
             self._heard_head = True
             self._reporter.report_soon()
@@ -184,7 +199,7 @@ class Follower:
             if position.era != goal.era:
                 self._channel.watch(())  # so that the new era's pages are asked for anew
             self.replica.advance(goal, self._pages.values())
-            self._changed_at = time.monotonic()
+            self._changed_at = self._waiting_since = time.monotonic()
         if self._reporter.newest:
             order, asked_at = self._reporter.newest
             if self._order >= order and self._order.revision >= order.revision:

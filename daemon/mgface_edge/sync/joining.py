@@ -28,7 +28,8 @@ def join(home: Path, token: Token, mqtt: MqttSettings) -> int | None:
     if time.time() >= token.expires:
         raise UserError("This token has expired, or this board's clock is ahead", _INVITE_AGAIN)
     with control.sole_daemon(make_home(home)):
-        _check_home(home, token)
+        before = Membership.load(home)
+        _check_home(home, token, before)
         with Channel(mqtt, quiet=True) as channel:
             channel.require_broker("Then join again: the token is still good.")
             _check_unused(channel, token)
@@ -36,19 +37,21 @@ def join(home: Path, token: Token, mqtt: MqttSettings) -> int | None:
             follower = Follower(home, channel, membership, list)
             _follow_while_it_moves(follower)
             follower.close()
-    if follower.membership.shut_out:
-        raise UserError("The owner refused this token: it was used, replaced or has expired", _INVITE_AGAIN)
+        if follower.membership.shut_out:
+            if before:
+                before.save(home)
+            else:
+                (home / Membership.FILE).unlink()
+            raise UserError("The owner refused this token: it was used, replaced or has expired", _INVITE_AGAIN)
     record_admin(home, "site_joined", door=token.door)
     return follower.replica.people if follower.is_whole else None
 
 
-def _check_home(home: Path, token: Token) -> None:
+def _check_home(home: Path, token: Token, before: Membership | None) -> None:
     if is_owner(home):
         raise UserError("This home owns a roster", "Run `doors join` on the new door, not where it was invited.")
-    if (before := Membership.load(home)) and before.secret == token.secret:
-        raise UserError(
-            "This door has used this token already", f"Start it with `mgface-edge run`, or: {_INVITE_AGAIN}"
-        )
+    if before and before.secret == token.secret:
+        raise UserError("This door has used this token already", f"Start its daemon, or: {_INVITE_AGAIN}")
     with Store(home).reading() as gallery:
         if len(gallery) and not gallery.copied:
             raise UserError(

@@ -54,7 +54,7 @@ class Record(BaseModel):
 class Policy(Record):
     lockdown: bool = False
     rules: RulesSettings | None = None
-    """None until the owner's daemon has run, since only it knows which config is in force."""
+    """None until first published. Only the daemon changes them, since only it knows which config is in force."""
     max_stale_hours: float | None = None
 
 

@@ -11,6 +11,7 @@ from mgface_edge.gallery.store import POLL_SECONDS, Store
 from mgface_edge.logbook.entries import record_admin
 from mgface_edge.logbook.merging import Mark, merge
 from mgface_edge.sync.channel import Channel
+from mgface_edge.sync.delivery import Delivery
 from mgface_edge.sync.envelope import Unreadable, agree, seal, sign, unseal
 from mgface_edge.sync.messages import Answer, Claim, Head, Keys, Order, Pass, Policy, Report, page_after, topic_of
 from mgface_edge.sync.publisher import Publisher, broadcast, read_contents
@@ -28,11 +29,13 @@ class Owner:
         self._store = Store(home)
         self._roll = RollCall(home)
         self.registry = Registry.require(home)
+        self.delivery = Delivery()
         self._revision = 0
         self._session: int | None = None
         self._publisher: Publisher | None = None
         self._head_sent: Order | None = None
         self._passes_sent: dict[str, tuple[Seat, str]] = {}
+        self._resent: dict[str, Order] = {}
         self.has_published = False
         """All that was in the home at the last step has gone to the broker."""
 
@@ -93,7 +96,7 @@ class Owner:
             self._session, self._publisher, self._head_sent, self._passes_sent = session, None, None, {}
         if session and not self._publisher and (contents := read_contents(self._channel, self.registry)):
             self._notice_rollback(contents.order)
-            self._publisher = Publisher(self._store, self._channel, contents)
+            self._publisher = Publisher(self._store, self._channel, contents, self.delivery)
         return self._publisher
 
     def _attend(self, mail: dict[str, bytes], publisher: Publisher) -> None:
@@ -135,6 +138,10 @@ class Owner:
             if theirs != self._order and self._roll.has_stood_still(holder):  # the broker has lost something
                 self._head_sent = None
                 self._passes_sent.pop(door, None)
+                was_resent = self._resent.get(door) == theirs
+                if was_resent and theirs.revision < self._revision and "roster_stale" in report.standing.faults:
+                    self.delivery.note_stuck_door()
+                self._resent[door] = theirs
                 publisher.send_again(page_after(theirs.revision))
         answer = Answer(
             challenge=self._roll.challenge(holder),

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from mgface_edge.gallery.store import POLL_SECONDS, Reader, Store
 from mgface_edge.sync.channel import Channel
+from mgface_edge.sync.delivery import Delivery
 from mgface_edge.sync.envelope import Unreadable, seal, sign, verify
 from mgface_edge.sync.messages import PAGE_REVISIONS, Change, Contents, Order, Page, Record, page_after, topic_of
 from mgface_edge.sync.registry import Registry
@@ -11,11 +12,12 @@ from mgface_edge.sync.registry import Registry
 PAGES_AT_ONCE = 8
 
 
-def broadcast(channel: Channel, registry: Registry, message: Record, *leaf: str | int) -> None:
-    """Retain it, for every door of the site and nobody else."""
+def broadcast(channel: Channel, registry: Registry, message: Record, *leaf: str | int) -> int:
+    """Retain it, for every door of the site and nobody else. Returns its size in bytes."""
     topic = topic_of(registry.owner_key, *leaf)
     sealed = seal(registry.roster_keys[-1], topic, message.encode())
-    channel.send(topic, sign(registry.signing_key, topic, sealed), retain=True)
+    channel.send(topic, signed := sign(registry.signing_key, topic, sealed), retain=True)
+    return len(signed)
 
 
 def read_contents(channel: Channel, registry: Registry) -> Contents | None:
@@ -31,8 +33,8 @@ def read_contents(channel: Channel, registry: Registry) -> Contents | None:
 class Publisher:
     """For one connection. It starts from what the broker says it has, and sends only the pages that differ."""
 
-    def __init__(self, store: Store, channel: Channel, retained: Contents) -> None:
-        self._store, self._channel = store, channel
+    def __init__(self, store: Store, channel: Channel, retained: Contents, delivery: Delivery) -> None:
+        self._store, self._channel, self._delivery = store, channel, delivery
         self._noted = retained
         self._era = retained.order.era
         self._sent = dict(enumerate(retained.pages))
@@ -56,12 +58,14 @@ class Publisher:
             pages = {number: read_page(gallery, registry.era, number) for number in due[-1:] + due[:-1][:PAGES_AT_ONCE]}
         if pages and Registry.require(self._store.home).roster_keys != registry.roster_keys:
             return False  # a door was removed meanwhile, and must not read what was enrolled after that
+        session = self._channel.session
         for number, page in pages.items():
-            broadcast(self._channel, registry, page, "page", number)
+            self._delivery.note_size(broadcast(self._channel, registry, page, "page", number))
             self._sent[number] = self._wanted[number]
         if pages:
-            self._channel.flush()
+            self._delivery.note_sent(taken=self._channel.flush() and self._channel.session == session)
         else:
+            self._delivery.note_sent(taken=True)
             self._note_contents(registry, registry.order(gallery.revision))
         return not pages
 

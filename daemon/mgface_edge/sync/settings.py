@@ -4,9 +4,13 @@ from pathlib import Path
 
 from pydantic import Field
 
+from mgface_edge.door.settings import DoorSettings
 from mgface_edge.section import Section
 from mgface_edge.sync.membership import Membership
 from mgface_edge.sync.registry import Registry
+
+OWNER_NAMED = {"door": {"name": "owner"}}
+"""A layer of the config, for an owner that has given the default name to another door."""
 
 
 class SyncSettings(Section):
@@ -24,5 +28,5 @@ def site_defaults(home: Path) -> dict[str, dict[str, str]]:
     if membership := Membership.load(home):
         return {"door": {"name": membership.door}, "mqtt": {"broker": membership.broker}}
     if registry := Registry.load(home):
-        return {"mqtt": {"broker": registry.broker}}
+        return {"mqtt": {"broker": registry.broker}} | (OWNER_NAMED if DoorSettings().name in registry.seats else {})
     return {}

@@ -11,7 +11,7 @@ from typing import Protocol, Self
 
 from mgface_edge.access.mode import Mode
 from mgface_edge.access.rules import permit
-from mgface_edge.access.settings import Allow, RulesSettings
+from mgface_edge.access.settings import RulesSettings
 from mgface_edge.clock import Moment
 from mgface_edge.door.settings import DoorSettings, MqttSettings
 from mgface_edge.errors import UsageError, UserError
@@ -24,14 +24,15 @@ from mgface_edge.sync.membership import Membership
 from mgface_edge.sync.messages import Policy
 from mgface_edge.sync.owner import Owner
 from mgface_edge.sync.places import SITE_LOCKDOWN_FILE, holding, is_owner
+from mgface_edge.sync.registry import Registry, Seat
 from mgface_edge.sync.rollcall import OFFLINE_SECONDS
+from mgface_edge.sync.rules import rules_at, rules_in_force
 from mgface_edge.sync.settings import SyncSettings
 
 log = logging.getLogger(__name__)
 
 CATCH_UP_SECONDS = 2
 FIRST_ROSTER_SECONDS = 20
-_NOBODY = Allow.model_construct(groups=())
 
 
 class Sections(Protocol):
@@ -43,12 +44,6 @@ class Sections(Protocol):
     def rules(self) -> RulesSettings: ...
     @property
     def sync(self) -> SyncSettings: ...
-
-
-def rules_at(door: str, rules: RulesSettings) -> RulesSettings:
-    """Where there are rules but none is for this door, it admits nobody."""
-    here = tuple(allow for allow in rules.allow if allow.doors is None or door in allow.doors)
-    return rules if here == rules.allow else rules.model_copy(update={"allow": here or (_NOBODY,)})
 
 
 class Sync:
@@ -65,6 +60,7 @@ class Sync:
         self.door_faults: Callable[[], Iterable[str]] = self.faults
         """What a joined door tells the owner is wrong with it."""
         self._follower: Follower | None = None
+        self._owner: Owner | None = None
         self._error: str | None = None
         self._stopped = threading.Event()
         self._entered_at = -math.inf
@@ -84,6 +80,7 @@ class Sync:
                 stack.callback(self._attempt, self._follower.close)
             else:
                 self._check_people_are_own()
+                self._check_name_is_own()
             thread = threading.Thread(target=self._run, name="sync", daemon=True)
             thread.start()
             stack.callback(thread.join)
@@ -107,25 +104,32 @@ class Sync:
                 return
             time.sleep(0.02)
 
+    def rules(self) -> RulesSettings:
+        """For the time zone, the mask policy and `observe_only`. Only `permit` knows who may enter."""
+        return rules_in_force(self._config().rules, self._follower.membership if self._follower else None)
+
     def permit(self, person: Person, masked: bool, mode: Mode, moment: Moment) -> Reason:
         """At a joined door, both the owner's rules and its own must let them in."""
         config = self._config()
-        all_rules = [config.rules]
+        all_rules = [own := self.rules()]
         if self._follower and mode is not Mode.LOCKDOWN:
             head = self._follower.membership.head
             if head and head.policy.lockdown:
                 return Reason.LOCKDOWN
             if not (head and head.policy.rules) or self._doubt(self._follower):
                 return Reason.ROSTER_STALE
-            all_rules.append(head.policy.rules)
+            owners = head.policy.rules
+            all_rules.append(owners.model_copy(update={"time_zone": owners.time_zone or own.time_zone}))
         reasons = [permit(person, masked, rules_at(config.door.name, rules), mode, moment) for rules in all_rules]
         return min(reasons, key=lambda reason: (reason is Reason.GRANTED, reason is Reason.OBSERVE_ONLY))
 
     def faults(self) -> list[str]:
         if not (follower := self._follower):
-            return ["sync_failed"] if self._error else []
+            return ["sync_failed"] if self._error or (self._owner and self._owner.delivery.is_failing) else []
         away = min(follower.stale_seconds, time.monotonic() - self._entered_at) > OFFLINE_SECONDS
         fault = self._doubt(follower) or ("owner_silent" if away else None)
+        if fault == "sync_failed":  # which at the owner stops nobody, so say what it means here
+            return [fault, "roster_stale"]
         return [fault] if fault else []
 
     def _check_people_are_own(self) -> None:
@@ -138,6 +142,12 @@ class Sync:
                 )
         (self._home / SITE_LOCKDOWN_FILE).unlink(missing_ok=True)
 
+    def _check_name_is_own(self) -> None:
+        """Two doors of one name share their topics, so each would open the other's lock."""
+        name = self._config().door.name
+        if (registry := Registry.load(self._home)) and registry.seats.get(name, Seat()).secret:
+            raise UsageError(f"Another door of this site is called {name}", "Set another door.name in the config.")
+
     def _doubt(self, follower: Follower) -> str | None:
         """Why this door's roster can't be relied on."""
         head = follower.membership.head
@@ -148,7 +158,8 @@ class Sync:
         if not (head and follower.is_whole):
             return "roster_missing"
         limits = filter(None, (head.policy.max_stale_hours, self._config().sync.max_stale_hours))
-        return "roster_stale" if any(follower.stale_seconds > hours * 3600 for hours in limits) else None
+        too_old = any(follower.stale_seconds > hours * 3600 for hours in limits)
+        return "roster_stale" if too_old or follower.is_stuck else None
 
     def _reported_faults(self) -> list[str]:
         return [*self.door_faults(), *["lockdown"] * self._locked_down()]
@@ -168,7 +179,7 @@ class Sync:
             if not held:
                 return
             with Channel(self._load_config().mqtt) as channel:
-                owner = Owner(self._home, channel, self._policy)
+                owner = self._owner = Owner(self._home, channel, self._policy)
                 broker = owner.registry.broker
                 while not self._stopped.is_set() and owner.registry.broker == broker and is_owner(self._home):
                     self._attempt(owner.step)
