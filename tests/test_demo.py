@@ -28,7 +28,10 @@ def test_a_known_face_opens_a_stranger_does_not_and_the_site_hears_nothing(
     output = cli("demo", env=site | {"MGFACE_ASSETS": assets, "TMPDIR": scratch}).stdout
 
     decisions = received(output, "decision")
-    assert [(each["name"], each["reason"]) for each in decisions] == [("Grace Hopper", "granted"), (None, "unknown")]
+    assert [(each.get("name"), each["reason"]) for each in decisions] == [
+        ("Grace Hopper", "granted"),
+        (None, "unknown"),
+    ]
     assert [unlock["id"] for unlock in received(output, "unlock")] == [decisions[0]["id"]]
     assert "liveness is off" in output
     assert (listener.settle().messages, list(empty_home.iterdir()), list(scratch.iterdir())) == ([], [config], [])
