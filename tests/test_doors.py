@@ -86,6 +86,8 @@ def test_a_second_door_follows_the_owner_with_no_config_at_all(cli, home, other,
     cli("doors", "remove", "back")
     wait_status("people", 0)
     assert back.json("door", "status")["faults"] == ["door_removed"]
+    assert back_daemon.stop() == 0
+    assert "has removed this door" in str(back.json("doctor", env=camera.env, expect=1))
     assert "Traceback" not in owner_daemon.output + back_daemon.output
 
 

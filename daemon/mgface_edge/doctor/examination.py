@@ -30,6 +30,8 @@ from mgface_edge.service.board import end_of_certificates, read_board
 from mgface_edge.service.examiner import Examiner
 from mgface_edge.service.faults import advice_for
 from mgface_edge.service.modes import is_locked_down
+from mgface_edge.sync.membership import Membership
+from mgface_edge.sync.rules import rules_in_force
 from mgface_edge.vision.bundle import Bundle
 from mgface_edge.vision.runtime import RUNTIME
 from mgface_edge.vision.settings import AcceleratorSettings
@@ -71,6 +73,8 @@ class Examination:
     def __init__(self, home: Path, config: Config) -> None:
         self._home, self._config = make_home(home), config
         self._board = read_board(home, end_of_certificates(config.mqtt))
+        self._membership = Membership.load(home)
+        self._rules = rules_in_force(config.rules, self._membership)
         self._picture: Image | None = None
         self._examiner: Examiner | None = None
         self._running = False
@@ -98,7 +102,8 @@ class Examination:
     @property
     def _faults(self) -> list[str]:
         clock = [] if SiteClock(self._home).read().trusted else ["clock_wrong"]
-        return list(dict.fromkeys([*self.health.get("faults", ()), *self._board.faults, *clock]))
+        removed = ["door_removed"] if self._membership and self._membership.shut_out else []
+        return list(dict.fromkeys([*self.health.get("faults", ()), *self._board.faults, *clock, *removed]))
 
     @cached_property
     def _visit(self) -> Visit:
@@ -115,7 +120,7 @@ class Examination:
         self._running = True
         if is_locked_down(self._home):
             raise Warn("The door is in lockdown. `mgface-edge door normal` ends it.")
-        if self._config.rules.observe_only:
+        if self._rules.observe_only:
             raise Warn("It only observes, so no face opens the door. Set rules.observe_only = false when ready.")
         return "Running"
 
@@ -201,7 +206,7 @@ class Examination:
         return f"`mgface-edge lock` is online. {try_it}"
 
     def _clock(self) -> str:
-        return f"{datetime.now().astimezone(self._config.rules.zone):%Y-%m-%d %H:%M %Z}"
+        return f"{datetime.now().astimezone(self._rules.zone):%Y-%m-%d %H:%M %Z}"
 
     def _disk(self) -> str:
         return f"{self._board.disk_free_mb} MB free"
