@@ -64,7 +64,7 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         doorkeeper = Doorkeeper(doorway, judge, site.now, needs_button)
 
         door = Door(
-            config, config.log, home, on_mode=site.switch.set, observe_only=lambda: site.config.rules.observe_only
+            config, config.log, home, on_mode=site.switch.set, observe_only=lambda: site.sync.rules().observe_only
         )
         site.switch.connect(door)
         stack.enter_context(door)
@@ -92,6 +92,6 @@ def _say_ready(site: Site, people: int) -> None:
         log.warning("Nobody is enrolled, so everyone is refused. Add people with `mgface-edge enroll`.")
     if not config.liveness.enabled:
         log.warning("Liveness is off: a photo of a member opens the door.")
-    if config.rules.observe_only:
+    if site.sync.rules().observe_only:
         log.warning("Observing only: no face opens the door.")
     log.info("Ready: door %s, %d enrolled, mode %s.", config.door.name, people, site.switch.mode)

@@ -14,9 +14,10 @@ ADVICE = {
     "lock_refused": "The lock refused the last unlock. `mgface-edge log --kind lock` says why.",
     "relay_failed": f"The relay's pin can't be claimed. {_JOURNAL}",
     "roster_missing": "This door has no roster yet. Start the owner's daemon, and check that both use one broker.",
-    "roster_stale": "The roster's owner has been silent for too long. Bring it, or the broker, back.",
+    "roster_stale": "This door can't get the owner's newest roster. Check the owner, its journal and the broker.",
     "owner_silent": "The door works on the roster that it has. Check the roster's owner and the broker.",
-    "door_removed": "The roster's owner has removed this door. Invite it again there.",
+    "door_removed": "The roster's owner has removed this door. "
+    "Invite it again there, or make it a single door: see docs/doors.md.",
     "sync_failed": f"The roster can't be kept in step. {_JOURNAL}",
     "screen_port_busy": "Another program holds the screen's port. Stop it, or change screen.port.",
     "console_port_busy": "Another program holds the console's port. Stop it, or change console.port.",

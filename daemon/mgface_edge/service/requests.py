@@ -31,7 +31,7 @@ def handlers(site: Site, feed: Feed, doorkeeper: Doorkeeper, door: Door, upkeep:
         return status()
 
     def hold_open(until: str | None, minutes: float) -> dict[str, Any]:
-        rules = site.config.rules
+        rules = site.sync.rules()
         if rules.observe_only:
             raise UserError("This door is only observing", "Set rules.observe_only = false first.")
         site.switch.hold_open(seconds_until(until, site.clock.read(), rules.zone) if until else minutes * 60)
