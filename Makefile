@@ -19,7 +19,7 @@ demo: .venv/.has-demo
 	@$(BIN)/mgface-edge demo $(ARGS)
 
 test: .venv/.has-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .

@@ -403,8 +403,9 @@ def test_a_door_admits_nobody_while_the_owner_has_a_rule_that_it_does_not_know(s
     registry = Registry.load(site.owner.home)
     topic = topic_of(registry.owner_key, "head")
     newer = seal(registry.roster_keys[-1], topic, b'{"order": [1, 99, 1], "policy": {"rules": {"curfew": true}}}')
-    Tap(site.broker).replay([(topic, sign(registry.signing_key, topic, newer))])
-    back.wait_answer(person, "roster_stale")
+    tap, message = Tap(site.broker), (topic, sign(registry.signing_key, topic, newer))
+    # A door reads only the last message on a topic, and the owner's parting one may still be on its way.
+    wait_for(lambda: tap.replay([message]) or back.admits(person) == "roster_stale", "roster_stale")
     assert back.sync.faults() == ["sync_failed", "roster_stale"]
 
 
