@@ -250,6 +250,11 @@ def test_a_doubtful_print_is_refused_and_a_few_good_frames_do_not_save_it():
     assert door.outcomes() == [("a", "spoof")]
 
 
+def test_a_fair_margin_of_liveness_is_settled_by_the_next_frames():
+    (decision,) = Doorstep().show(Visitor("a", liveness=0.7), 1).decisions
+    assert decision.granted and decision.frame_captured_at - decision.first_seen_at == pytest.approx(4 / 30)
+
+
 def test_a_thin_margin_of_liveness_needs_a_long_run():
     barely = Visitor("a", liveness=0.3)
     assert Doorstep().show(barely, 0.5).show(Visitor("a", liveness=-1), 5, cut=False).outcomes() == [("a", "spoof")]

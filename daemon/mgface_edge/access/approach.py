@@ -71,7 +71,9 @@ class Approach:
 
     def wants_a_look(self, sighting: Sighting) -> bool:
         """Every frame at first; then a few a second; once decided, only to notice a change of person."""
-        if sighting.steady_since > self.examined_at or (not self.outcome and len(self.looks) < LOOKS_FOR_A_JUDGEMENT):
+        # Someone recognised is waiting on liveness alone, which another frame or two mostly settles.
+        at_once = _LOOKS_POOLED if self.person_id else LOOKS_FOR_A_JUDGEMENT
+        if sighting.steady_since > self.examined_at or (not self.outcome and len(self.looks) < at_once):
             return True
         return sighting.at - self.examined_at >= (_RECHECK_SECONDS if self.outcome else _LOOK_SECONDS)
 
