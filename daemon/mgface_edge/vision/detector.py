@@ -59,7 +59,7 @@ class Detector:
         mean = np.average(same, axis=0, weights=same[:, 0] ** 4)
         centre, size, *landmarks = as_complex(mean[1:].reshape(-1, 2))
         placed = np.array([(centre - shift) / turn, size / abs(turn), *(np.array(landmarks) - shift) / turn])
-        return _face(np.r_[same[:, 0].max(), as_points(placed).ravel()])
+        return _face(np.append(same[:, 0].max(), as_points(placed)))
 
     def find_in_photo(self, image: Image) -> list[Face]:
         """The faces of a still photo of any size. Other sizes and quarter turns are tried until one is sure."""
@@ -89,10 +89,12 @@ class Detector:
 
 def _anchors(grids: list[Floats]) -> Floats:
     """A row for each cell that sees a face: confidence, centre, size, five landmarks."""
-    rows = []
+    rows = [np.zeros((0, 15))]
     for stride, grid in zip(STRIDES_PX, grids, strict=True):
         squared = grid[0, :, :, 0] * grid[0, :, :, 1]
         down, across = np.nonzero(squared >= LEAST_CONFIDENCE**2)
+        if not len(down):
+            continue
         pairs = grid[0, down, across, 2:].reshape(-1, 7, 2)
         placed = pairs + np.stack([across, down], axis=-1)[:, None]
         placed[:, 1] = np.exp(pairs[:, 1])
@@ -116,7 +118,7 @@ def _shrink(image: Image, size: tuple[int, int]) -> Image:
 
 
 def _face(row: Floats) -> Face:
-    return Face(np.r_[row[1:3] - row[3:5] / 2, row[3:5]], row[5:].reshape(5, 2), float(row[0]))
+    return Face(np.append(row[1:3] - row[3:5] / 2, row[3:5]), row[5:].reshape(5, 2), float(row[0]))
 
 
 def _confidence(faces: Sequence[Face]) -> float:
