@@ -87,7 +87,7 @@ def enrol(bundle: Bundle, sightings: Sequence[Sighting]) -> Gallery:
     seen = {one.photo: one for one in sightings}
     people = by_person(seen)
     applicants = [Applicant(person, tuple(photo.file for photo in own)) for person, own in people.items()]
-    registrar = Registrar(Known({}, {}), (), FaceChecks(bundle, []), applicants, require_consent=False)
+    registrar = Registrar(Known({}, {}), (), FaceChecks(bundle, [], len(sightings)), applicants, require_consent=False)
     templates: dict[str, list[Template]] = {}
     refused: dict[Photo, UserError] = {}
     for applicant in applicants:

@@ -18,8 +18,9 @@ MAX_SEEDS = 10
 
 
 class FaceChecks:
-    def __init__(self, bundle: Bundle, templates: Sequence[Template]) -> None:
-        self._bundle = bundle
+    def __init__(self, bundle: Bundle, templates: Sequence[Template], newcomers: int = 0) -> None:
+        """`newcomers` photos count from the start, so that a second run holds each to the limit of the first."""
+        self._bundle, self._final_size = bundle, len(templates) + newcomers
         self._tiers: list[tuple[list[Template], Matcher]] = []
         self.add(templates)
 
@@ -33,7 +34,7 @@ class FaceChecks:
 
     def someone_else(self, look: Look, person_id: str | None, tries: int) -> str | None:
         """The id of another enrolled person whose face this is. Each of an applicant's photos is another try."""
-        total = sum(len(templates) for templates, _ in self._tiers)
+        total = max(self._final_size, sum(len(templates) for templates, _ in self._tiers))
         for templates, matcher in self._tiers:
             match = matcher.match(look)
             sure = match.stranger_chance <= ALREADY_ENROLLED_CHANCE * len(templates) / total / tries

@@ -51,7 +51,9 @@ def enrol(
         known = read_known(store, bundle.model_id, studio)
         with store.reading() as gallery:
             files, was_erased = gallery.enrolled_files(), gallery.erasures.file_test()
-        checks = FaceChecks(bundle, known.all_templates())
+        names = {person.name for person in known.people.values()}
+        newcomers = sum(len(applicant.photos) for applicant in plan.applicants if applicant.name not in names)
+        checks = FaceChecks(bundle, known.all_templates(), newcomers)
         registrar = Registrar(known, files, checks, plan.applicants, settings.require_consent)
 
         def shoot(job: tuple[Applicant, Path]) -> Shot:
