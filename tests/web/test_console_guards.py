@@ -101,6 +101,9 @@ def test_a_refused_face_is_gone(site, portraits, settings):
     client, _ = site.client()
     site.show(EILEEN)
     path = f"/shortlist/{site.heard.wait('decision', 1)[0].json['id']}"
+    # A face is kept just after its decision is published, so only the next decision shows that this has happened.
+    site.show(GRACE)
+    site.heard.wait("decision", 2)
     if settings:
         wait_for(lambda: client.get(path).status_code == 400, "the face to be dropped")
     assert "no longer kept" in client.get(path).text
