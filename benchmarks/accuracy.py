@@ -18,7 +18,7 @@ from mgface_convert.evaluation.retrieval import matcher_ranker, retrieve, with_s
 from mgface_convert.evaluation.shares import share
 from mgface_convert.evaluation.sightings import Sighting
 from mgface_convert.training.occlusions import hold_hand, wear_mask, wear_sunglasses
-from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.people.settings import MatchingSettings
 
 SETTINGS = MatchingSettings()
 USUAL_PARTS = ["targets", "strangers", "rmfrd", "utkface"]

@@ -13,10 +13,10 @@ from mgface_convert.build import checked_backbone
 from mgface_convert.evaluation import door
 from mgface_convert.evaluation.sightings import Sighting
 from mgface_convert.targets import build_targets
-from mgface_edge.enrolment.photos import read_photo
-from mgface_edge.vision.align import align
-from mgface_edge.vision.encoder import Encoder
-from mgface_edge.vision.runtime import Model
+from mgface_edge.face.align import align
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.face.runtime import Model
+from mgface_edge.people.enrolment.photos import read_photo
 
 
 def seen_again(sighting: Sighting, encoder: Encoder) -> Sighting:

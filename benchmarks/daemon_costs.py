@@ -21,17 +21,17 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from door import FPS, enrol
 
 from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.access.doorway import Doorway
 from mgface_edge.access.judge import Judge
+from mgface_edge.app.daemon import watch
 from mgface_edge.config import Config
 from mgface_edge.domain import Frame
-from mgface_edge.gallery.live import LiveGallery
+from mgface_edge.face.analyzer import FaceAnalyzer
+from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.tracker import Tracker
 from mgface_edge.home import find_home
+from mgface_edge.people.live import LiveGallery
 from mgface_edge.reasons import Reason
-from mgface_edge.service.daemon import watch
-from mgface_edge.service.examiner import Examiner
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.tracker import Tracker
 from support.broker import Mosquitto
 from support.cameras import EMPTY, PiScene, read_video
 from support.command import Cli
@@ -40,7 +40,7 @@ from support.command import Cli
 def frame_costs(home: Path, live: list) -> None:
     cv2.setNumThreads(1)
     config, bundle = Config(), Bundle.open(home)
-    examiner = Examiner(bundle, config.intent, config.liveness)
+    examiner = FaceAnalyzer(bundle, config.intent, config.liveness)
     empty = [(EMPTY + grain).astype(np.uint8) for grain in np.random.default_rng(0).normal(0, 3, (10, *EMPTY.shape))]
     cases = (
         ("empty doorway", empty, 900),
@@ -51,7 +51,7 @@ def frame_costs(home: Path, live: list) -> None:
         gallery.match(examiner.warm_up(480, 640))
         for title, pictures, count in cases:
             judge = Judge(gallery, 1e-3, lambda *_: Reason.GRANTED, examiner.liveness, lambda: 0)
-            doorkeeper = Doorkeeper(Doorway(examiner.look_at), judge, datetime.now, needs_button=False)
+            doorkeeper = Doorkeeper(TrackAssociator(examiner.look_at), judge, datetime.now, needs_button=False)
             frames = (Frame(picture, number / FPS) for number, picture in enumerate(islice(cycle(pictures), count)))
             began = time.thread_time()
             grants = sum(decision.granted for decision in watch(frames, Tracker(examiner.detector), doorkeeper))

@@ -19,9 +19,9 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from nuaa import TUNING_PEOPLE, clips, masked
 
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector
 from mgface_edge.home import find_home
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.detector import Detector
 from support.broker import Mosquitto
 from support.cameras import read_video, write_video
 from support.command import Cli

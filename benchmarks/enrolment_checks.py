@@ -8,9 +8,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from mgface_edge.enrolment.enrol import enrol
-from mgface_edge.enrolment.plan import Applicant, Plan
-from mgface_edge.enrolment.settings import EnrolmentSettings
+from mgface_edge.people.enrolment.enrol import enrol
+from mgface_edge.people.enrolment.plan import Applicant, Plan
+from mgface_edge.people.enrolment.settings import EnrolmentSettings
 
 
 def trial(label: str, home: Path, photos: dict[str, list[Path]], watched: set[Path] | None = None, keep=False) -> None:

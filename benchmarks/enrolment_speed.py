@@ -19,14 +19,14 @@ import cv2
 import numpy as np
 import psutil
 
-from mgface_edge.enrolment.people import erase
-from mgface_edge.gallery.crops import load_templates
-from mgface_edge.gallery.live import LiveGallery
-from mgface_edge.gallery.records import Dossier, Photo, Portrait
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.gallery.store import Store
-from mgface_edge.person import Person, new_person_id
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.admin.people import erase
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.crops import load_templates
+from mgface_edge.people.live import LiveGallery
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import FaceSample, PersonRecord, Photo
+from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.store import Store
 
 
 def measure(label: str, home: Path, *arguments: object) -> None:
@@ -75,8 +75,8 @@ def time_following(home: Path) -> None:
 def time_loading(home: Path, people: int) -> None:
     with Store(home).writing() as gallery:
         for number in range(people):
-            portrait = Portrait(Photo("", ""), b"", {"synthetic": os.urandom(2048)})
-            gallery.put(Dossier(Person(new_person_id(), f"Person {number}"), 1, (portrait,)))
+            portrait = FaceSample(Photo("", ""), b"", {"synthetic": os.urandom(2048)})
+            gallery.put(PersonRecord(Person(new_person_id(), f"Person {number}"), 1, (portrait,)))
     started = time.process_time()
     with Store(home).reading() as gallery:
         gallery.people(), gallery.photos_lacking("synthetic"), load_templates(gallery, "synthetic")

@@ -17,18 +17,18 @@ from mgface_convert.evaluation.retrieval import with_several
 from mgface_convert.evaluation.sightings import Disguise, Photo, Sighting, list_photos, see, see_disguised
 from mgface_convert.recipe import Recipe
 from mgface_convert.sources import SOURCES, fetch
-from mgface_edge.enrolment.faces import Studio
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 # The code between a photo and its sighting. A change to any of it, or to the models, makes what was kept stale.
 SEEING = [
-    "daemon/mgface_edge/vision/*.py",
-    "daemon/mgface_edge/gallery/calibration.py",
-    "daemon/mgface_edge/gallery/descriptors.py",
-    "daemon/mgface_edge/gallery/scoring.py",
-    "daemon/mgface_edge/gallery/templates.py",
-    "daemon/mgface_edge/enrolment/faces.py",
+    "daemon/mgface_edge/face/*.py",
+    "daemon/mgface_edge/people/calibration.py",
+    "daemon/mgface_edge/people/descriptors.py",
+    "daemon/mgface_edge/people/scoring.py",
+    "daemon/mgface_edge/people/templates.py",
+    "daemon/mgface_edge/people/enrolment/faces.py",
     "daemon/mgface_edge/domain.py",
     "convert/mgface_convert/evaluation/sightings.py",
     "convert/mgface_convert/training/occlusions.py",
@@ -57,7 +57,7 @@ class FaceSets:
         detector, sface = (fetch(SOURCES[name], self.shared / "models") for name in ("detector", "backbone"))
         self.recipe, self.backbone = Recipe.load(recipe), arguments.backbone or sface
         self.bundle = trial_bundle(detector, self.backbone, self.recipe, int8)
-        self._studio = Studio(self.bundle)
+        self._studio = PhotoAnalyzer(self.bundle)
         code = [path.read_bytes() for pattern in SEEING for path in sorted(ROOT.glob(pattern))]
         self._stamp = hashlib.sha256(b"".join([*self.bundle.files.values(), *code])).hexdigest()
         self._kept = BUILD / "sightings" / f"{Path(recipe).name}-{'int8' if int8 else 'float'}-{self._most or 'all'}"

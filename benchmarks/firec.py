@@ -2,7 +2,7 @@
 
 python benchmarks/firec.py [--recipe tuned] [--only targets probabilities experiments odds]
 
-`odds` refits the two numbers in daemon/mgface_edge/shortlist/odds.py, on training people whom no recipe has learned.
+`odds` refits the two numbers in people/shortlist/odds.py, on training people whom no recipe has learned.
 `experiments` fits attribute heads on utkface. They stay in memory.
 """
 
@@ -26,10 +26,10 @@ from mgface_convert.training.fusion_fit import Training
 from mgface_convert.training.occlusions import wear_mask
 from mgface_convert.training.portraits import is_held_out
 from mgface_edge.domain import Floats, Template
-from mgface_edge.gallery.matcher import CANDIDATES_SHOWN, Matcher
-from mgface_edge.gallery.scoring import scoring_of
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.shortlist.odds import ODDS, Odds, rarity
+from mgface_edge.people.matcher import CANDIDATES_SHOWN, Matcher
+from mgface_edge.people.scoring import scoring_of
+from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.shortlist.odds import ODDS, Odds, rarity
 
 SETTINGS = MatchingSettings()
 PARTS = ["targets", "probabilities", "experiments"]

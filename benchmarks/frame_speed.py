@@ -19,18 +19,18 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import cv2
 
+from mgface_edge.app.bench import synthetic_templates
 from mgface_edge.domain import Frame
-from mgface_edge.gallery.matcher import Matcher
-from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.face.align import align
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.face.liveness import Liveness
+from mgface_edge.face.quality import find_flaw
+from mgface_edge.face.tracker import Tracker
 from mgface_edge.home import find_home
-from mgface_edge.service.bench import synthetic_templates
-from mgface_edge.vision.align import align
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.detector import Detector
-from mgface_edge.vision.encoder import Encoder
-from mgface_edge.vision.liveness import Liveness
-from mgface_edge.vision.quality import find_flaw
-from mgface_edge.vision.tracker import Tracker
+from mgface_edge.people.matcher import Matcher
+from mgface_edge.people.settings import MatchingSettings
 
 COMMAND = Path(sys.executable).with_name("mgface-edge")
 PEER_IDENTIFY = """

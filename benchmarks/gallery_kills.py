@@ -18,7 +18,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from mgface_edge.gallery.store import Store
+from mgface_edge.people.store import Store
 
 
 def start(home: Path, *arguments: object) -> subprocess.Popen:

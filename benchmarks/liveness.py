@@ -15,12 +15,12 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from nuaa import TUNING_PEOPLE, clips, masked
 
-from mgface_edge.access.approach import LOOKS_FOR_A_JUDGEMENT
 from mgface_edge.access.judge import looks_live
+from mgface_edge.face.approach import LOOKS_FOR_A_JUDGEMENT
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.liveness import Liveness
 from mgface_edge.home import find_home
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.detector import Detector, main_face
-from mgface_edge.vision.liveness import Liveness
 from support.cameras import read_video
 
 ATTEMPT_FRAMES = 33  # the first three, then ten a second for 3 s

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from mgface_edge.gallery.records import Dossier
-from mgface_edge.gallery.store import Store
-from mgface_edge.logbook.entries import Entry, append, log_path
-from mgface_edge.person import Person, new_person_id
+from mgface_edge.audit.entries import Entry, append, log_path
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import PersonRecord
+from mgface_edge.people.store import Store
 
 ENTRIES, SPAN = 1_000_000, timedelta(days=90)
 PEOPLE = [Person(new_person_id(), f"Person {number}") for number in range(200)]
@@ -53,7 +53,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         with Store(home := Path(folder)).writing() as gallery:
             for person in PEOPLE:
-                gallery.put(Dossier(person, 1, ()))
+                gallery.put(PersonRecord(person, 1, ()))
         append(home, entries())
         print(f"{ENTRIES:,} entries, {log_path(home).stat().st_size / 1e6:.0f} MB. Medians of 3:")
         for query in QUERIES:

@@ -17,14 +17,15 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from mgface_edge.door.settings import MqttSettings
-from mgface_edge.gallery.records import Dossier, Photo, Portrait
-from mgface_edge.gallery.store import Store
-from mgface_edge.logbook.entries import Entry, Query, append, find
-from mgface_edge.person import Person, new_person_id
-from mgface_edge.sync import admin, joining
-from mgface_edge.sync.overview import list_doors
-from mgface_edge.sync.token import Token
+from mgface_edge.admin import doors as admin
+from mgface_edge.audit.entries import Entry, Query, append, find
+from mgface_edge.hardware.settings import MqttSettings
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import FaceSample, PersonRecord, Photo
+from mgface_edge.people.store import Store
+from mgface_edge.replication import joining
+from mgface_edge.replication.overview import list_doors
+from mgface_edge.replication.token import Token
 from support.broker import Mosquitto
 from support.site import Node
 from support.stall import StallingLink
@@ -67,8 +68,10 @@ def change_people(home: Path, newcomers: int, rng: random.Random, done: Counter)
         for person in chosen[1::2]:
             gallery.erase(person.id)
         for _ in range(newcomers + len(chosen[1::2])):
-            portrait = Portrait(Photo(rng.randbytes(8).hex(), ""), rng.randbytes(64), {"synthetic": rng.randbytes(64)})
-            gallery.put(Dossier(Person(new_person_id(), f"Made-up {rng.random()}"), 1, (portrait,)))
+            portrait = FaceSample(
+                Photo(rng.randbytes(8).hex(), ""), rng.randbytes(64), {"synthetic": rng.randbytes(64)}
+            )
+            gallery.put(PersonRecord(Person(new_person_id(), f"Made-up {rng.random()}"), 1, (portrait,)))
     done.update(suspensions_or_resumptions=len(chosen[::2]), erasures=len(chosen[1::2]))
 
 
@@ -125,7 +128,7 @@ def main(folder: Path, stack: ExitStack, door_count: int = 50, people: int = 10_
     owner.start()
     stack.callback(owner.kill)
     for door, token in zip(doors, tokens, strict=True):
-        door.start(token.but(broker=door.link.url))
+        door.start(token.replace(broker=door.link.url))
         stack.callback(door.kill)
     print(f"{door_count} doors joined in {wait_settled(owner, doors):.0f} s", flush=True)
     time.sleep(joining.PATIENCE_SECONDS)
@@ -148,7 +151,9 @@ def main(folder: Path, stack: ExitStack, door_count: int = 50, people: int = 10_
 
 
 if __name__ == "__main__":
-    PROCESSES.set_forkserver_preload(["mgface_edge.config", "mgface_edge.sync.sync", "mgface_edge.sync.joining"])
+    PROCESSES.set_forkserver_preload(
+        ["mgface_edge.config", "mgface_edge.replication.replicator", "mgface_edge.replication.joining"]
+    )
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as exits:
         converged = main(Path(scratch), exits, *map(int, sys.argv[1:]))
     sys.exit(not converged)

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mgface_edge.vision.detector import main_face
+from mgface_edge.face.detector import main_face
 
 TUNING_PEOPLE = ("0001", "0003", "0004")
 

@@ -23,14 +23,14 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import log_queries
 from playwright.sync_api import expect, sync_playwright
 
+from mgface_edge.audit.entries import append
 from mgface_edge.demo.portraits import find_portraits
 from mgface_edge.domain import unit
-from mgface_edge.gallery.crops import pack_vector
-from mgface_edge.gallery.records import Dossier, Photo, Portrait
-from mgface_edge.gallery.store import Store
 from mgface_edge.home import find_home
-from mgface_edge.logbook.entries import append
-from mgface_edge.person import Person, new_person_id
+from mgface_edge.people.crops import pack_vector
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import FaceSample, PersonRecord, Photo
+from mgface_edge.people.store import Store
 from support.broker import Mosquitto
 from support.command import Cli
 from support.pages import Site
@@ -57,8 +57,8 @@ def site_of(people: int) -> Iterator[Site]:
                 vector = np.frombuffer(packed, "<f4").copy()
                 for route in np.split(vector[1:], 2):
                     route[1:] = unit(rng.normal(size=len(route) - 1))
-                portrait = Portrait(Photo(person.id, "made up"), real.crop, {model_id: pack_vector(vector)})
-                gallery.put(Dossier(person, 1, (portrait,)))
+                portrait = FaceSample(Photo(person.id, "made up"), real.crop, {model_id: pack_vector(vector)})
+                gallery.put(PersonRecord(person, 1, (portrait,)))
         yield Site(cli, broker, PORTRAITS, Path(scratch))
 
 

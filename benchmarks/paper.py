@@ -19,9 +19,9 @@ from mgface_convert.backbone_network import read_backbone
 from mgface_convert.evaluation.evaluate import mask_head_accuracy
 from mgface_convert.evaluation.retrieval import Ranker, matcher_ranker, retrieve, with_several
 from mgface_convert.evaluation.sightings import Sighting
-from mgface_edge.domain import Floats, Look, unit
-from mgface_edge.gallery.descriptors import Descriptors
-from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.domain import FaceFeatures, Floats, unit
+from mgface_edge.people.descriptors import Descriptors
+from mgface_edge.people.settings import MatchingSettings
 
 SETTINGS = MatchingSettings()
 TOP_KS = (10, 20, 50, 100, 200, 500)
@@ -48,7 +48,7 @@ class Trial:
         return Trial(name, sets, sets.lfw(photos), sets.lfw_masked(photos))
 
     @property
-    def gallery(self) -> list[Look]:
+    def gallery(self) -> list[FaceFeatures]:
         return [one.look for one in self.bare if one.look]
 
     def ranker(self, top_k: int = SETTINGS.top_k) -> Ranker:
@@ -58,7 +58,7 @@ class Trial:
         """The three metrics, and the ranker's mean CPU milliseconds."""
         seconds = []
 
-        def timed(look: Look, count: int) -> Floats:
+        def timed(look: FaceFeatures, count: int) -> Floats:
             start = time.thread_time()
             rows = rank(look, count)
             seconds.append(time.thread_time() - start)
@@ -84,10 +84,10 @@ def on_grid(patches: Floats, side: int) -> Floats:
     return (np.kron(pooling, pooling) @ patches.reshape(size * size, -1)).reshape(side, side, -1)
 
 
-def cosine_ranker(gallery: Sequence[Look]) -> Ranker:
+def cosine_ranker(gallery: Sequence[FaceFeatures]) -> Ranker:
     embeddings = np.array([look.embedding for look in gallery])
 
-    def rank(look: Look, count: int) -> Floats:
+    def rank(look: FaceFeatures, count: int) -> Floats:
         distances = -(embeddings @ look.embedding)
         rows = np.argpartition(distances, min(count, len(distances) - 1))[:count]
         return rows[np.argsort(distances[rows])]
@@ -95,10 +95,10 @@ def cosine_ranker(gallery: Sequence[Look]) -> Ranker:
     return rank
 
 
-def emd_ranker(gallery: Sequence[Look]) -> Ranker:
+def emd_ranker(gallery: Sequence[FaceFeatures]) -> Ranker:
     """DeepFace-EMD with its APC weights, on every query: a patch weighs what it shares with the other face's mean."""
 
-    def patches_and_mean(look: Look) -> tuple[Floats, Floats]:
+    def patches_and_mean(look: FaceFeatures) -> tuple[Floats, Floats]:
         patches = on_grid(look.patches, min(EMD_GRID, len(look.patches))).reshape(-1, look.patches.shape[-1])
         return unit(patches), unit(patches.mean(0))
 
@@ -109,7 +109,7 @@ def emd_ranker(gallery: Sequence[Look]) -> Ranker:
     first_stage, embeddings = cosine_ranker(gallery), np.array([look.embedding for look in gallery])
     all_patches, means = map(np.array, zip(*map(patches_and_mean, gallery), strict=True))
 
-    def rank(look: Look, count: int) -> Floats:
+    def rank(look: FaceFeatures, count: int) -> Floats:
         rows = first_stage(look, SETTINGS.top_k + 1)
         (own, own_mean), theirs = patches_and_mean(look), all_patches[rows]
         problems = zip(weights(theirs @ own_mean), weights(means[rows] @ own.T), 1.0 - theirs @ own.T, strict=True)
@@ -122,14 +122,14 @@ def emd_ranker(gallery: Sequence[Look]) -> Ranker:
 def formula_ranker(trial: Trial, side: int) -> Ranker:
     """The paper recipe's order, had its patches been pooled to another grid. All pairs are scored at once."""
 
-    def described(looks: Sequence[Look]) -> Floats:
+    def described(looks: Sequence[FaceFeatures]) -> Floats:
         pooled = (replace(look, patches=on_grid(look.patches, side)) for look in looks)
         return np.array([Descriptors({}).of_probe(look, "patch") for look in pooled])
 
     queries, unchanged = [one.look for one in trial.masked if one.look], trial.ranker()
     scores = dict(zip(queries, described(queries) @ described(trial.gallery).T, strict=True))
 
-    def rank(look: Look, count: int) -> Floats:
+    def rank(look: FaceFeatures, count: int) -> Floats:
         rows = unchanged(replace(look, mask_probability=0), count)
         return rows[np.argsort(-scores[look][rows])] if look.masked else rows
 

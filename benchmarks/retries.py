@@ -14,14 +14,14 @@ from face_sets import FaceSets, argument_parser, print_table
 
 from mgface_convert.evaluation import door
 from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.access.doorway import Doorway
 from mgface_edge.access.judge import Judge
-from mgface_edge.domain import Frame, Look
-from mgface_edge.gallery.matcher import Matcher
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.person import Person
+from mgface_edge.domain import FaceFeatures, Frame
+from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.scene import Detection, Scene
+from mgface_edge.people.matcher import Matcher
+from mgface_edge.people.person import Person
+from mgface_edge.people.settings import MatchingSettings
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.scene import Scene, Sighting
 
 FPS = 5
 FOLDS = 10
@@ -31,12 +31,12 @@ def granted(matcher: Matcher, rate: float, visits) -> list[str]:
     """Each visit is a list of looks, one a frame."""
     gallery = SimpleNamespace(match=matcher.match, person=lambda name: Person(name, name))
     judge = Judge(gallery, rate, lambda *_: Reason.GRANTED, None, lambda: 0)
-    doorkeeper = Doorkeeper(Doorway(lambda sighting: sighting.face), judge, datetime.now, needs_button=False)
+    doorkeeper = Doorkeeper(TrackAssociator(lambda detection: detection.face), judge, datetime.now, needs_button=False)
     clock, decisions = count(0, 1 / FPS), []
     for visit in visits:
         began = next(clock)
         for look, at in zip(visit, clock, strict=False):
-            decisions += doorkeeper.attend(Scene(at, frozenset({0}), Sighting(Frame(None, at), look, 0, *[began] * 3)))
+            decisions += doorkeeper.attend(Scene(at, frozenset({0}), Detection(Frame(None, at), look, 0, *[began] * 3)))
         for at in islice(clock, 2 * FPS):
             decisions += doorkeeper.attend(Scene(at))
     return [decision.person_id for decision in decisions if decision.granted]
@@ -74,7 +74,7 @@ def main() -> None:
                 linger = list(islice(cycle(look for look in own for _ in range(FPS)), 60 * FPS))
                 returns = [[look] * 7 * FPS for look in islice(cycle(own), 11)]
                 tallies[0] += found.match(own[0]).verdict(rate) is Reason.GRANTED
-                tallies[1] += found.match(Look.pool(own[:5])).verdict(rate) is Reason.GRANTED
+                tallies[1] += found.match(FaceFeatures.pool(own[:5])).verdict(rate) is Reason.GRANTED
                 tallies[2] += bool(granted(found, rate, [linger]))
                 tallies[3] += bool(granted(found, rate, returns))
             strangers.append((kind, f"1 in {1 / rate:.0f}", len(names), *tallies))

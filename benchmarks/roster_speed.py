@@ -19,12 +19,12 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from mgface_edge.demo.portraits import find_portraits
-from mgface_edge.gallery.live import LiveGallery
-from mgface_edge.gallery.records import Dossier, Photo, Portrait
-from mgface_edge.gallery.store import Store
+from mgface_edge.face.bundle import Bundle
 from mgface_edge.home import find_home
-from mgface_edge.person import Person, new_person_id
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.people.live import LiveGallery
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import FaceSample, PersonRecord, Photo
+from mgface_edge.people.store import Store
 from support.broker import Mosquitto
 from support.cameras import PiScene
 from support.command import Cli
@@ -35,7 +35,7 @@ from support.waiting import wait_for
 ROUNDS = 5
 
 
-def make_up(like: Dossier, count: int) -> list[Dossier]:
+def make_up(like: PersonRecord, count: int) -> list[PersonRecord]:
     (portrait,), rng = like.portraits, np.random.default_rng(0)
     ((model_id, packed),) = portrait.templates.items()
     length, *rest = np.frombuffer(packed, "<f4")
@@ -45,7 +45,7 @@ def make_up(like: Dossier, count: int) -> list[Dossier]:
         replace(
             like,
             person=Person(new_person_id(), f"Made-up Person {number}"),
-            portraits=(Portrait(Photo(str(number), ""), portrait.crop, {model_id: vector}),),
+            portraits=(FaceSample(Photo(str(number), ""), portrait.crop, {model_id: vector}),),
         )
         for number, vector in enumerate(vectors)
     ]

@@ -21,22 +21,22 @@ from sklearn.cluster import KMeans
 
 from mgface_convert.training.fit import observe
 from mgface_convert.training.portraits import read_portraits
-from mgface_edge.domain import Floats, Look, Template, unit
-from mgface_edge.gallery import index
-from mgface_edge.gallery.matcher import Matcher
-from mgface_edge.gallery.scoring import scoring_of
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.gallery.templates import pack, unpack
+from mgface_edge.domain import FaceFeatures, Floats, Template, unit
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector
 from mgface_edge.home import find_home
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.detector import Detector
+from mgface_edge.people import index
+from mgface_edge.people.matcher import Matcher
+from mgface_edge.people.scoring import scoring_of
+from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.templates import pack, unpack
 
 CLUSTERS = 20
 PROBES = 1000
 SETTINGS = MatchingSettings()
 
 
-def real_people(bundle: Bundle, shared: Path) -> tuple[Floats, dict[str, list[Look]]]:
+def real_people(bundle: Bundle, shared: Path) -> tuple[Floats, dict[str, list[FaceFeatures]]]:
     folders = [sorted(folder.iterdir())[:2] for folder in sorted((shared / "data/lfw_test").iterdir())]
     photos = [(photo.parent.name, photo) for pair in folders if len(pair) == 2 for photo in pair]
     samples = observe(bundle, read_portraits(Detector(bundle), "lfw", photos), ())
@@ -45,7 +45,7 @@ def real_people(bundle: Bundle, shared: Path) -> tuple[Floats, dict[str, list[Lo
     return np.array([pack(scoring_of(bundle), a.views) for a, _ in pairs]), looks
 
 
-def measure(bundle: Bundle, real: Floats, real_looks: dict[str, list[Look]], people: int) -> dict[str, object]:
+def measure(bundle: Bundle, real: Floats, real_looks: dict[str, list[FaceFeatures]], people: int) -> dict[str, object]:
     rng = np.random.default_rng(0)
     labels = KMeans(CLUSTERS, random_state=0).fit_predict(unpack(real)["global"].descriptors)
     cluster = labels[rng.integers(len(real), size=people + PROBES)]
@@ -69,10 +69,10 @@ def measure(bundle: Bundle, real: Floats, real_looks: dict[str, list[Look]], peo
     for kind, looks in real_looks.items():
         members_then_strangers = slice(people - PROBES, people + PROBES)
         embeddings = unit(draw(np.array([look.embedding for look in looks]), members_then_strangers))
-        patches = draw(np.array([look.patches.ravel() / look.strength for look in looks]), members_then_strangers)
-        typical = Look.pool(looks)
+        patches = draw(np.array([look.patches.ravel() / look.embedding_norm for look in looks]), members_then_strangers)
+        typical = FaceFeatures.pool(looks)
         probes = [
-            replace(typical, embedding=embedding, patches=typical.strength * own.reshape(typical.patches.shape))
+            replace(typical, embedding=embedding, patches=typical.embedding_norm * own.reshape(typical.patches.shape))
             for embedding, own in zip(embeddings, patches, strict=True)
         ]
         (ours, ours_ms), (theirs, exact_ms) = (decide(matcher, probes) for matcher in (quick, exact))
@@ -85,7 +85,7 @@ def measure(bundle: Bundle, real: Floats, real_looks: dict[str, list[Look]], peo
     return figures
 
 
-def decide(matcher: Matcher, probes: list[Look]) -> tuple[list[str | None], float]:
+def decide(matcher: Matcher, probes: list[FaceFeatures]) -> tuple[list[str | None], float]:
     granted, times = [], []
     for probe in probes:
         began = time.perf_counter()

@@ -22,15 +22,15 @@ import time_machine
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
+from mgface_edge.app import daemon
+from mgface_edge.app.door import Door
+from mgface_edge.app.signals import Signals
 from mgface_edge.config import load_config
 from mgface_edge.demo.portraits import find_portraits
 from mgface_edge.domain import Frame
-from mgface_edge.door.door import Door
+from mgface_edge.face.analyzer import FaceAnalyzer
+from mgface_edge.face.detector import Detector
 from mgface_edge.home import find_home
-from mgface_edge.service import daemon
-from mgface_edge.service.examiner import Examiner
-from mgface_edge.service.signals import Signals
-from mgface_edge.vision.detector import Detector
 from support.broker import Mosquitto
 from support.cameras import EMPTY, standing
 from support.command import Cli
@@ -49,7 +49,7 @@ def bytes_written() -> int:
     return int(counts["write_bytes"]) - int(counts["cancelled_write_bytes"])
 
 
-class Doorway:
+class TrackAssociator:
     """The camera, and the clock that it drives."""
 
     fault = None
@@ -131,14 +131,14 @@ def main(approaches: int) -> None:
             "log": {"retention_days": RETENTION_DAYS},
         }
         with time_machine.travel(datetime.now(UTC)) as wall:
-            doorway = Doorway(approaches, home, wall)
+            doorway = TrackAssociator(approaches, home, wall)
             with (
                 patch("time.monotonic", doorway.monotonic),
                 patch("time.clock_gettime", lambda _: doorway.monotonic()),  # the time since boot
                 patch.object(daemon, "open_feed", lambda *_, **__: nullcontext(doorway)),
                 doorway.remembering(Detector, "detect"),
                 doorway.remembering(Detector, "detect_near"),
-                doorway.remembering(Examiner, "look_at"),
+                doorway.remembering(FaceAnalyzer, "look_at"),
                 doorway.counting(),
             ):
                 daemon.serve(home, lambda: load_config(None, options), Signals())

@@ -13,13 +13,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from mgface_edge.gallery.crops import pack_vector
-from mgface_edge.gallery.records import Dossier, Photo, Portrait
-from mgface_edge.gallery.store import Store
+from mgface_edge.app.bench import synthetic_templates
+from mgface_edge.face.bundle import Bundle
 from mgface_edge.home import find_home
-from mgface_edge.person import Person, new_person_id
-from mgface_edge.service.bench import synthetic_templates
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.people.crops import pack_vector
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import FaceSample, PersonRecord, Photo
+from mgface_edge.people.store import Store
 from support.broker import Mosquitto
 from support.cameras import PiScene
 from support.command import Cli
@@ -31,8 +31,8 @@ def measure(people: int, scratch: Path) -> None:
         bundle, camera = Bundle.open(cli.home), PiScene(scratch)
         with Store(cli.home).writing() as gallery:
             for template in synthetic_templates(bundle, people):
-                portrait = Portrait(Photo("", ""), b"", {bundle.model_id: pack_vector(template.vector)})
-                gallery.put(Dossier(Person(new_person_id(), f"Person {template.person_id}"), 1, (portrait,)))
+                portrait = FaceSample(Photo("", ""), b"", {bundle.model_id: pack_vector(template.vector)})
+                gallery.put(PersonRecord(Person(new_person_id(), f"Person {template.person_id}"), 1, (portrait,)))
         began = time.monotonic()
         daemon = cli.start("run", "--broker", broker.url, env=camera.env | {"MGFACE_LIVENESS__ENABLED": "true"})
         daemon.wait_output(f"{people} enrolled")

@@ -17,10 +17,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from mgface_edge import control
 from mgface_edge.demo.portraits import find_portraits
-from mgface_edge.enrolment.faces import Studio
-from mgface_edge.enrolment.photos import decode_photo
+from mgface_edge.face.bundle import Bundle
 from mgface_edge.home import find_home
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.enrolment.photos import decode_photo
 from support.broker import Mosquitto, free_port
 from support.cameras import standing, swaying, write_video
 from support.command import Cli
@@ -82,7 +82,7 @@ def main(folder: Path, stack: ExitStack) -> None:
     daemon = cli.start("run", "--source", f"rtsp://door@127.0.0.1:{camera.port}/door", "--broker", broker.url, env=env)
     daemon.wait_output("Ready")
     heard.wait("unlock")
-    studio = Studio(Bundle.open(cli.home))
+    studio = PhotoAnalyzer(Bundle.open(cli.home))
     sent, got = (studio.subject(each).look for each in (scene, decode_photo(control.fetch_picture(cli.home))[0]))
     print(f"The embedding through H.264 has cosine {sent.embedding @ got.embedding:.3f} to the picture's")
 

@@ -80,7 +80,7 @@ def converted_home(request, tmp_path_factory) -> Path:
 
 @pytest.fixture(scope="session")
 def bundle(converted_home):
-    from mgface_edge.vision.bundle import Bundle
+    from mgface_edge.face.bundle import Bundle
 
     return Bundle.open(converted_home)
 

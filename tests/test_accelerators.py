@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 
 from mgface_convert.targets import _builtin_operators
-from mgface_edge.enrolment.photos import read_photo
-from mgface_edge.service.backbone import choose_backbone
-from mgface_edge.vision.align import align
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.detector import Detector, main_face
-from mgface_edge.vision.encoder import Encoder
-from mgface_edge.vision.runtime import Model, tflite
-from mgface_edge.vision.settings import AcceleratorSettings
+from mgface_edge.face.align import align
+from mgface_edge.face.backbone import choose_backbone
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.face.runtime import Model, tflite
+from mgface_edge.face.settings import AcceleratorSettings
+from mgface_edge.people.enrolment.photos import read_photo
 from support.cameras import PiScene
 from support.command import Cli
 
@@ -121,7 +121,7 @@ def test_an_unknown_target_is_bad_usage(cli):
 def test_tflite_runtime_on_numpy_1_knows_those_whom_litert_enrolled(cli, home, portraits, older_libraries, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ai_edge_litert'] = None")
     env = {"PYTHONPATH": f"{tmp_path}:{older_libraries}"}
-    versions = "import numpy; from mgface_edge.vision.runtime import RUNTIME; print(RUNTIME, numpy.__version__)"
+    versions = "import numpy; from mgface_edge.face.runtime import RUNTIME; print(RUNTIME, numpy.__version__)"
     assert subprocess.check_output([sys.executable, "-c", versions], env=env).startswith(b"tflite_runtime 1.")
     cli("enroll", portraits["Grace Hopper"])
     cli("enroll", portraits["Eileen Collins"], env=env)

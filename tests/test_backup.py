@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from mgface_edge import control
-from mgface_edge.enrolment import people, signing
-from mgface_edge.enrolment.backup import back_up, restore
+from mgface_edge.admin import people
+from mgface_edge.app.modes import is_locked_down, save_lockdown
+from mgface_edge.audit.entries import Query, find, record_admin
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.store import Store
-from mgface_edge.logbook.entries import Query, find, record_admin
-from mgface_edge.service.modes import is_locked_down, save_lockdown
+from mgface_edge.people.backup import back_up, restore
+from mgface_edge.people.enrolment import signing
+from mgface_edge.people.store import Store
 from support.command import COMMAND
 from support.people import GRACE, everyone, names, put
 
@@ -166,7 +167,7 @@ def test_with_no_room_to_write_the_gallery_stays_whole(cli, home, portraits, tmp
 BUSY_ADMIN = """
 import itertools, sys
 from pathlib import Path
-from mgface_edge.enrolment import people
+from mgface_edge.admin import people
 from support.people import put, synthetic
 for number in itertools.count():
     stayer, leaver = put(Path(sys.argv[1]), *(synthetic(f"{who} {number}", 3) for who in ("Stayer", "Leaver")))

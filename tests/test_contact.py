@@ -2,9 +2,9 @@
 
 import pytest
 
-from mgface_edge.door.contact import Contact
-from mgface_edge.door.settings import DoorwaySettings
-from mgface_edge.logbook.entries import Query, find
+from mgface_edge.audit.entries import Query, find
+from mgface_edge.hardware.contact import Contact
+from mgface_edge.hardware.settings import InputSettings
 from support.kiosk import grant, open_door
 
 
@@ -13,7 +13,7 @@ def alarms(story: str) -> str:
 
     Returns a letter a second: F forced open, H held open, B both.
     """
-    contact = Contact(DoorwaySettings(contact_pin=22, held_open_seconds=4, grace_seconds=2))
+    contact = Contact(InputSettings(contact_pin=22, held_open_seconds=4, grace_seconds=2))
     told = ""
     for second, letter in enumerate(story):
         if letter == "u":
@@ -43,7 +43,7 @@ def test_alarms_follow_the_door(story, expected):
 
 
 def test_a_bounce_is_not_an_opening():
-    contact = Contact(DoorwaySettings(contact_pin=22))
+    contact = Contact(InputSettings(contact_pin=22))
     for at, reads_open in [(0, False), (1, False), (1.02, True), (1.1, True), (1.12, False), (2, False)]:
         contact.observe(at, reads_open, False)
         assert not (contact.is_open or contact.forced_open)

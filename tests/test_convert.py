@@ -17,11 +17,11 @@ from ai_edge_litert.interpreter import Interpreter
 from mgface_convert.build import trial_bundle
 from mgface_convert.recipe import SHIPPED, Recipe
 from mgface_convert.sources import SOURCES, download
-from mgface_edge.enrolment.photos import read_photo
 from mgface_edge.errors import UserError
-from mgface_edge.vision.align import align
-from mgface_edge.vision.detector import Detector, main_face
-from mgface_edge.vision.encoder import Encoder
+from mgface_edge.face.align import align
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.people.enrolment.photos import read_photo
 from support.people import EILEEN, GRACE
 
 

@@ -13,10 +13,10 @@ import trustme
 
 from mgface_edge import control
 from mgface_edge import home as homes
+from mgface_edge.app.board import read_board
 from mgface_edge.camera.light import light_of
 from mgface_edge.errors import UserError
-from mgface_edge.service.board import read_board
-from mgface_edge.service.faults import ADVICE
+from mgface_edge.faults import ADVICE
 from support.broker import free_port
 from support.cameras import EMPTY, PiScene, standing
 from support.waiting import wait_for

@@ -8,7 +8,7 @@ import pytest
 
 from mgface_edge import control
 from mgface_edge.errors import UsageError
-from mgface_edge.gallery.store import Store
+from mgface_edge.people.store import Store
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
 from support.command import Cli
 from support.people import EILEEN, GRACE, everyone, names, put, save

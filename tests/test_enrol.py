@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from mgface_edge.enrolment.enrol import enrol
-from mgface_edge.enrolment.plan import plan_folder, read_listed
-from mgface_edge.enrolment.settings import EnrolmentSettings
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.store import Store
+from mgface_edge.people.enrolment.enrol import enrol
+from mgface_edge.people.enrolment.plan import plan_folder, read_listed
+from mgface_edge.people.enrolment.settings import EnrolmentSettings
+from mgface_edge.people.store import Store
 from support.people import EILEEN, GRACE, codes, everyone, home_bytes, mirrored, names, save, stored_pieces
 
 

@@ -14,7 +14,7 @@ from mgface_convert.evaluation import door
 from mgface_convert.evaluation.retrieval import retrieve, with_several
 from mgface_convert.evaluation.shares import share
 from mgface_convert.evaluation.sightings import Photo, Sighting
-from mgface_edge.domain import Candidate, Look, unit
+from mgface_edge.domain import Candidate, FaceFeatures, unit
 from support.people import EILEEN, GRACE, mirrored, opened, save
 
 MARKUP = "<img src=x onerror=alert(1)> {{ 7*7 }} $x$ [bold]"
@@ -137,7 +137,9 @@ def test_the_protocols_give_the_peers_figures_on_the_same_vectors(shared):
 
     several = [row_of[photo] for photo in with_several(photos)]
     gallery = [Sighting(photos[row], None, None, template=bare[row]) for row in several]
-    queries = [Sighting(photo, None, None, look=Look(masked[row], bare[row], 1, 0, 1)) for photo, row in row_of.items()]
+    queries = [
+        Sighting(photo, None, None, look=FaceFeatures(masked[row], bare[row], 1, 0, 1)) for photo, row in row_of.items()
+    ]
     ours = retrieve(gallery, queries, lambda look, count: np.argsort(-bare[several] @ look.embedding))
     wanted = peer["retrieval"](people, masked, bare)
     assert [one.percent for one in vars(ours).values()] == pytest.approx(list(wanted.values()), abs=0.01)

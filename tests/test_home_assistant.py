@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mgface_edge.access.mode import Mode
-from mgface_edge.door.link import Message
-from mgface_edge.door.remote import Commands, IgnoredCommand
-from mgface_edge.door.settings import RemoteSettings
-from mgface_edge.logbook.entries import Query, find
+from mgface_edge.audit.entries import Query, find
+from mgface_edge.hardware.settings import RemoteSettings
+from mgface_edge.mqtt.client import Message
+from mgface_edge.mqtt.commands import Commands, IgnoredCommand
 from support.kiosk import grant, open_door, refusal
 from support.waiting import wait_for
 

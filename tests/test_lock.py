@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mgface_edge.door.link import Message
-from mgface_edge.door.receiver import RefusedUnlock, Verifier
-from mgface_edge.door.unlock import Unlock, public_key_text
+from mgface_edge.hardware.receiver import RefusedUnlock, Verifier
+from mgface_edge.hardware.unlock import Unlock, public_key_text
+from mgface_edge.mqtt.client import Message
 from support.kiosk import grant, open_door, refusal, trust
 from support.simulation import FAULTS, simulate
 from support.waiting import wait_for

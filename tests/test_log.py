@@ -13,16 +13,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mgface_edge.audit.entries import Entry, Query, append, find, log_path, record_admin
+from mgface_edge.audit.recorder import Recorder
+from mgface_edge.audit.retention import purge_old
+from mgface_edge.audit.settings import LogSettings
+from mgface_edge.audit.times import parse_period
 from mgface_edge.clock import Moment
 from mgface_edge.errors import UsageError
-from mgface_edge.gallery.records import Dossier
-from mgface_edge.gallery.store import Store
-from mgface_edge.logbook.entries import Entry, Query, append, find, log_path, record_admin
-from mgface_edge.logbook.recorder import Recorder
-from mgface_edge.logbook.retention import purge_old
-from mgface_edge.logbook.settings import LogSettings
-from mgface_edge.logbook.times import parse_period
-from mgface_edge.person import Person, new_person_id
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import PersonRecord
+from mgface_edge.people.store import Store
 from mgface_edge.reasons import Reason
 from support.kiosk import grant, open_door, refusal
 from support.waiting import wait_for
@@ -46,7 +46,7 @@ def decision(time, reason, person=None):
 def week(empty_home):
     with Store(empty_home).writing() as gallery:
         for person in (NIGHT_NURSE, DAY_NURSE, FORMULA):
-            gallery.put(Dossier(person, 1, ()))
+            gallery.put(PersonRecord(person, 1, ()))
     entries = [
         decision(at(24, 8), "granted", DAY_NURSE),
         decision(at(24, 22), "granted", NIGHT_NURSE),

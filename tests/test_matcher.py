@@ -9,19 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mgface_convert.training.occlusions import wear_mask
-from mgface_edge.domain import Look, Template, unit
-from mgface_edge.enrolment.faces import Studio
-from mgface_edge.enrolment.photos import read_photo
-from mgface_edge.gallery.descriptors import ROUTES, Descriptors
-from mgface_edge.gallery.index import HNSW_FROM_TEMPLATES, Index
-from mgface_edge.gallery.matcher import Matcher
-from mgface_edge.gallery.scoring import scoring_of
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.gallery.templates import TemplateMaker, pack
+from mgface_edge.domain import FaceFeatures, Template, unit
+from mgface_edge.face.align import align
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.people.descriptors import ROUTES, Descriptors
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.enrolment.photos import read_photo
+from mgface_edge.people.index import HNSW_FROM_TEMPLATES, Index
+from mgface_edge.people.matcher import Matcher
+from mgface_edge.people.scoring import scoring_of
+from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.templates import TemplateMaker, pack
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.align import align
-from mgface_edge.vision.detector import Detector, main_face
-from mgface_edge.vision.encoder import Encoder
 from support.people import EILEEN, GRACE
 
 SETTINGS = MatchingSettings()
@@ -100,7 +100,7 @@ def test_only_the_top_k_are_re_ranked(bundle, grace, crowd):
 
 def test_the_papers_formula_is_the_mean_cosine_of_the_upper_four_rows():
     maps = np.random.default_rng(0).normal(size=(2, 7, 7, 16))
-    probe, photo = (Look(np.ones(4), patches, 1, 0, 1) for patches in maps)
+    probe, photo = (FaceFeatures(np.ones(4), patches, 1, 0, 1) for patches in maps)
     score = Descriptors({}).of_probe(probe, "patch") @ Descriptors({}).of_photo([photo], [], "patch")
     assert score == pytest.approx((unit(maps[0, :4]) * unit(maps[1, :4])).sum(-1).mean())
 
@@ -129,12 +129,12 @@ def test_sunglasses_alone_are_judged_and_named_if_that_fails(bundle, grace, eile
 def test_a_look_that_shows_too_little_is_refused_whatever_it_scores(bundle, grace):
     matcher = Matcher(bundle, [grace.template], SETTINGS)
     assert matcher.match(replace(grace.masked, eyes_covered_probability=0.9)).verdict(1) == Reason.COVERED
-    assert matcher.match(replace(grace.bare, strength=3)).verdict(1) == Reason.UNCLEAR_FACE
+    assert matcher.match(replace(grace.bare, embedding_norm=3)).verdict(1) == Reason.UNCLEAR_FACE
 
 
 @given(st.sampled_from(ROUTES), st.floats(-1, 1), st.floats(0, 1), st.integers(1, 10**6), st.integers(0, 10**6))
 def test_a_lower_score_or_a_larger_gallery_never_looks_safer(bundle, route, score, less, templates, more):
-    chance = scoring_of(bundle).calibrations[route].stranger_chance
+    chance = scoring_of(bundle).calibrations[route].false_accept_rate
     assert 0 < chance(score, templates) <= chance(score - less, templates + more) <= 1
 
 
@@ -180,7 +180,7 @@ def test_real_strangers_stay_out_and_real_members_get_in(bundle, lfw, enrolled):
 
 def test_east_asian_strangers_stay_out_too(bundle, shared):
     """RMFRD's test people, each against the first photos of the others. Plain cosine admits them ten times as often."""
-    studio, folders = Studio(bundle), sorted((shared / "data/rmfrd").iterdir())[1::2]
+    studio, folders = PhotoAnalyzer(bundle), sorted((shared / "data/rmfrd").iterdir())[1::2]
     people = [
         list(filter(None, (studio.subject(read_photo(photo)) for photo in sorted(folder.iterdir()))))
         for folder in folders

@@ -9,7 +9,7 @@ from mgface_convert.onnx_reader import read_onnx
 from mgface_convert.quantise import measure_ranges, quantise
 from mgface_edge.domain import unit
 from mgface_edge.errors import UserError
-from mgface_edge.vision.runtime import Model
+from mgface_edge.face.runtime import Model
 from support.onnx_models import Graph, run_with_onnx_runtime
 
 POOL = {"kernel_shape": [3, 3], "strides": [2, 2]}

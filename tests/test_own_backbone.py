@@ -11,11 +11,11 @@ from mgface_convert.quantise import measure_ranges
 from mgface_convert.recipe import Recipe
 from mgface_convert.training.own_backbone import FEWEST_PEOPLE, describe
 from mgface_edge.domain import unit
-from mgface_edge.enrolment.faces import Studio
-from mgface_edge.gallery.store import Store
-from mgface_edge.gallery.templates import views_of
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.encoder import Encoder
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.store import Store
+from mgface_edge.people.templates import views_of
 from support.cameras import standing, swaying, write_video
 from support.onnx_models import iresnet18, run_with_onnx_runtime, small_backbone
 from support.people import EILEEN, GRACE, mirrored, save
@@ -42,7 +42,7 @@ def test_an_iresnet_of_arcfaces_shape_converts_to_what_onnx_runtime_gives(cli, a
     source = read_backbone(path, spec)
     rows, _, channels = source.shapes()[spec.mask_layer]
     recipe = Recipe(spec, {}, {"weights": np.full((3, rows, 1, channels), 1e-3), "bias": np.zeros(3)}, {}, {})
-    crops = [Studio(bundle).subject_of_photo(photo.read_bytes()).crop for photo in portraits.values()]
+    crops = [PhotoAnalyzer(bundle).subject_of_photo(photo.read_bytes()).crop for photo in portraits.values()]
     ranges = measure_ranges(with_heads(source, recipe), [view for crop in crops for view in views_of(crop)])
     replace(recipe, ranges=ranges).save(tmp_path / "recipe")
 

@@ -7,16 +7,16 @@ from contextlib import closing
 
 import pytest
 
-from mgface_edge.enrolment import people
-from mgface_edge.enrolment.enrol import enrol
-from mgface_edge.enrolment.faces import Studio
-from mgface_edge.enrolment.photos import read_photo
-from mgface_edge.enrolment.plan import plan_folder
-from mgface_edge.enrolment.settings import EnrolmentSettings
-from mgface_edge.gallery.live import LiveGallery
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.logbook.entries import Query, find
-from mgface_edge.person import Person, new_person_id
+from mgface_edge.admin import people
+from mgface_edge.audit.entries import Query, find
+from mgface_edge.people.enrolment.enrol import enrol
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.enrolment.photos import read_photo
+from mgface_edge.people.enrolment.plan import plan_folder
+from mgface_edge.people.enrolment.settings import EnrolmentSettings
+from mgface_edge.people.live import LiveGallery
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.settings import MatchingSettings
 from support.people import EILEEN, GRACE, mirrored, names, put, save
 from support.waiting import wait_for
 
@@ -27,7 +27,7 @@ def add(home, portraits, name):
 
 @pytest.fixture
 def who_is(bundle, portraits):
-    looks = {name: Studio(bundle).subject(read_photo(photo)).look for name, photo in portraits.items()}
+    looks = {name: PhotoAnalyzer(bundle).subject(read_photo(photo)).look for name, photo in portraits.items()}
 
     def recognise(gallery, name):
         match = gallery.match(looks[name])

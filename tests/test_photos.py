@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
-from mgface_edge.enrolment.photos import BadPhoto, decode_photo, read_photo
+from mgface_edge.people.enrolment.photos import BadPhoto, decode_photo, read_photo
 from support.people import EILEEN, GRACE, codes, names, opened, save
 
 # What a camera stores for each EXIF orientation, given the upright picture.

@@ -5,8 +5,8 @@ from typing import get_args
 import pytest
 
 from mgface_edge.config import load_config
-from mgface_edge.door.settings import Preset
 from mgface_edge.errors import UsageError
+from mgface_edge.hardware.settings import Preset
 from support import locks
 from support.kiosk import grant, open_door, refusal
 

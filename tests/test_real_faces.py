@@ -11,19 +11,19 @@ import cv2
 import numpy as np
 import pytest
 
-from mgface_edge.access.approach import LOOKS_FOR_A_JUDGEMENT
 from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.access.doorway import Doorway
 from mgface_edge.access.judge import Judge, looks_live
+from mgface_edge.app.daemon import watch
 from mgface_edge.config import Config
 from mgface_edge.domain import Frame
-from mgface_edge.gallery.live import LiveGallery
+from mgface_edge.face.analyzer import FaceAnalyzer
+from mgface_edge.face.approach import LOOKS_FOR_A_JUDGEMENT
+from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.liveness import Liveness
+from mgface_edge.face.tracker import Tracker
+from mgface_edge.people.live import LiveGallery
 from mgface_edge.reasons import Reason
-from mgface_edge.service.daemon import watch
-from mgface_edge.service.examiner import Examiner
-from mgface_edge.vision.detector import Detector, main_face
-from mgface_edge.vision.liveness import Liveness
-from mgface_edge.vision.tracker import Tracker
 from support.cameras import EMPTY, read_video, write_video
 from support.command import Cli
 
@@ -54,11 +54,11 @@ def site(nuaa, converted_home, tmp_path_factory):
 def play(site, bundle):
     """The daemon's loop on a clock that waits for every frame. Gives each decision's name and reason."""
     config = Config()
-    examiner = Examiner(bundle, config.intent, config.liveness)
+    examiner = FaceAnalyzer(bundle, config.intent, config.liveness)
 
     def play(pictures):
         judge = Judge(gallery, config.matching.stranger_rate, lambda *_: Reason.GRANTED, examiner.liveness, lambda: 0)
-        doorkeeper = Doorkeeper(Doorway(examiner.look_at), judge, datetime.now, needs_button=False)
+        doorkeeper = Doorkeeper(TrackAssociator(examiner.look_at), judge, datetime.now, needs_button=False)
         frames = (Frame(picture, number / FPS) for number, picture in enumerate(pictures))
         return [(each.name, each.reason) for each in watch(frames, Tracker(examiner.detector), doorkeeper)]
 

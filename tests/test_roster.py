@@ -12,11 +12,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mgface_edge.enrolment.details import parse_date
-from mgface_edge.enrolment.plan import plan_folder
-from mgface_edge.enrolment.roster import HEADINGS, read_roster
 from mgface_edge.errors import UserError
-from mgface_edge.person import clean_name
+from mgface_edge.people.enrolment.details import parse_date
+from mgface_edge.people.enrolment.plan import plan_folder
+from mgface_edge.people.enrolment.roster import HEADINGS, read_roster
+from mgface_edge.people.person import clean_name
 
 JOSE = {"staff_id": "007", "name": "José O'Brien", "groups": {"nurses", "night"}, "valid_until": date(2030, 6, 25)}
 

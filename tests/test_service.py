@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from mgface_edge import control
+from mgface_edge.app.maintenance import purge
+from mgface_edge.app.site import Site
 from mgface_edge.clock import SiteClock
 from mgface_edge.config import Config
-from mgface_edge.service.chores import purge
-from mgface_edge.service.site import Site
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
 from support.waiting import wait_for
 

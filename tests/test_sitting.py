@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from mgface_edge.domain import Frame
-from mgface_edge.enrolment.faces import Studio
-from mgface_edge.enrolment.photos import read_photo
-from mgface_edge.enrolment.prompts import PROMPTS
-from mgface_edge.enrolment.sitting import sit
 from mgface_edge.errors import UserError
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.enrolment.live_capture import sit
+from mgface_edge.people.enrolment.photos import read_photo
+from mgface_edge.people.enrolment.prompts import PROMPTS
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
 from support.people import GRACE, home_bytes
 from support.waiting import wait_for
@@ -23,7 +23,11 @@ def test_the_sitter_is_told_what_to_do(bundle, portraits):
     images = itertools.chain([np.zeros_like(grace), cv2.resize(grace, None, fx=0.17, fy=0.17)], itertools.repeat(grace))
     said = []
     plan = sit(
-        (Frame(image, 0) for image in images), Studio(bundle), GRACE, said.append, itertools.count(0, 0.5).__next__
+        (Frame(image, 0) for image in images),
+        PhotoAnalyzer(bundle),
+        GRACE,
+        said.append,
+        itertools.count(0, 0.5).__next__,
     )
     assert said == ["Show your face to the camera", "Come closer", *PROMPTS]
     assert len(plan.applicants[0].photos) == 3
@@ -32,7 +36,7 @@ def test_the_sitter_is_told_what_to_do(bundle, portraits):
 def test_an_empty_doorway_is_given_up_on(bundle):
     frames = itertools.repeat(Frame(np.zeros((480, 640, 3), np.uint8), 0))
     with pytest.raises(UserError, match="no face was found"):
-        sit(frames, Studio(bundle), GRACE, print, itertools.count(0, 5).__next__)
+        sit(frames, PhotoAnalyzer(bundle), GRACE, print, itertools.count(0, 5).__next__)
 
 
 def test_enrolment_opens_the_camera_itself(cli, home, portraits, tmp_path):

@@ -9,13 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from mgface_edge.audit.entries import Query, find
 from mgface_edge.cli.options import choose_stick
 from mgface_edge.clock import Moment
-from mgface_edge.enrolment import mounts, signing
-from mgface_edge.enrolment.settings import EnrolmentSettings
-from mgface_edge.enrolment.stick import enrol_stick, sign_stick
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.logbook.entries import Query, find
+from mgface_edge.people.enrolment import mounts, signing
+from mgface_edge.people.enrolment.settings import EnrolmentSettings
+from mgface_edge.people.enrolment.stick import enrol_stick, sign_stick
 from support.people import EILEEN, GRACE, names, save
 
 SIGNED = datetime(2030, 5, 1, tzinfo=UTC)

@@ -15,11 +15,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mgface_edge.enrolment import people
-from mgface_edge.enrolment.settings import EnrolmentSettings
+from mgface_edge.admin import people
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.store import Store
-from mgface_edge.person import Person, new_person_id
+from mgface_edge.people.enrolment.settings import EnrolmentSettings
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.store import Store
 from support.people import everyone, home_bytes, names, put, stored_pieces, synthetic
 
 FIXTURE = Path(__file__).parent / "fixtures/gallery-v1"

@@ -11,24 +11,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mgface_edge.admin import doors as admin
+from mgface_edge.app.modes import save_lockdown
+from mgface_edge.audit.entries import Entry, Query, append, find, log_path
+from mgface_edge.audit.merging import Mark, excerpt, merge
 from mgface_edge.clock import Moment
-from mgface_edge.door.settings import MqttSettings
-from mgface_edge.enrolment.backup import back_up, restore
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.gallery.store import Store
-from mgface_edge.logbook.entries import Entry, Query, append, find, log_path
-from mgface_edge.logbook.merging import Mark, excerpt, merge
-from mgface_edge.person import Person, new_person_id
-from mgface_edge.service.modes import save_lockdown
-from mgface_edge.sync import admin, follower, joining, reporter, rollcall
-from mgface_edge.sync.envelope import Unreadable, new_key, seal, sign, unseal, verify
-from mgface_edge.sync.membership import Membership
-from mgface_edge.sync.messages import PAGE_REVISIONS, Change, Order, Page, topic_of
-from mgface_edge.sync.overview import list_doors
-from mgface_edge.sync.publisher import read_page
-from mgface_edge.sync.registry import Registry
-from mgface_edge.sync.replica import Replica
-from mgface_edge.sync.token import Token
+from mgface_edge.hardware.settings import MqttSettings
+from mgface_edge.people.backup import back_up, restore
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.store import Store
+from mgface_edge.replication import door_status as rollcall
+from mgface_edge.replication import follower, joining, reporter
+from mgface_edge.replication.envelope import Unreadable, new_key, seal, sign, unseal, verify
+from mgface_edge.replication.membership import Membership
+from mgface_edge.replication.messages import PAGE_REVISIONS, Change, Page, Version, topic_of
+from mgface_edge.replication.overview import list_doors
+from mgface_edge.replication.publisher import read_page
+from mgface_edge.replication.registry import Registry
+from mgface_edge.replication.replica import Replica
+from mgface_edge.replication.token import Token
 from support.people import everyone, home_bytes, put, stored_pieces, synthetic
 from support.site import Site, Tap
 from support.waiting import wait_for
@@ -164,7 +166,7 @@ def test_pages_in_any_order_never_take_a_person_back_and_end_at_the_owners_roste
         with owner.reading() as gallery:
             newest = [read_page(gallery, 1, number) for number in range(-(-gallery.revision // PAGE_REVISIONS))]
         pages += newest
-    replica, goal, versions = Replica(door, "owner"), Order(1, 0, gallery.revision), {}
+    replica, goal, versions = Replica(door, "owner"), Version(1, 0, gallery.revision), {}
     for page in rng.sample(pages, min(len(pages), 20)) + newest + rng.sample(pages, 3):
         replica.advance(goal, [page])
         now = {key: dossier.version for key, dossier in everyone(door.home).items()}
@@ -243,7 +245,7 @@ def test_of_two_doors_that_slip_in_on_one_token_only_one_gets_the_roster(site, m
 def test_the_owner_refuses_an_expired_token_whatever_the_door_believes(site):
     token = admin.invite(site.owner.home, "back", site.broker.url, 1e-9, "front")
     with pytest.raises(UserError, match="expired"):
-        site.add("back", token.but(expires=2**40))
+        site.add("back", token.replace(expires=2**40))
     assert list_doors(site.owner.home) == []
 
 
@@ -448,7 +450,7 @@ def test_an_excerpt_that_would_leave_a_gap_is_not_merged(tmp_path):
 
 
 KEY = "ab" * 32
-TOKEN = Token(door="a", broker="mqtt://b", owner_key=KEY, owner_public_key=KEY, secret=KEY, floor=Order(), expires=1)
+TOKEN = Token(door="a", broker="mqtt://b", owner_key=KEY, owner_public_key=KEY, secret=KEY, floor=Version(), expires=1)
 
 
 @given(st.integers(0, 400), st.integers(0, 30), st.text(max_size=5))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from mgface_edge.domain import Frame
-from mgface_edge.vision.detector import Detector
-from mgface_edge.vision.tracker import Tracker
+from mgface_edge.face.detector import Detector
+from mgface_edge.face.tracker import Tracker
 from support.cameras import EMPTY, standing, swaying
 
 
@@ -45,9 +45,9 @@ def test_an_empty_doorway_is_searched_once_a_second_yet_a_face_is_found_in_its_f
 
 
 def test_a_face_that_stays_is_followed_without_searching_the_whole_picture(watch, portraits):
-    sighting = watch.play(swaying(standing(portraits["Grace Hopper"]), 30)).nearest
+    detection = watch.play(swaying(standing(portraits["Grace Hopper"]), 30)).nearest
     assert watch.calls["whole"] <= 6
-    assert sighting.standing_since == sighting.first_seen_at
+    assert detection.standing_since == detection.first_seen_at
 
 
 def test_a_dark_frame_or_a_jump_keeps_the_track_but_calls_for_a_new_look(watch, portraits):
@@ -55,8 +55,8 @@ def test_a_dark_frame_or_a_jump_keeps_the_track_but_calls_for_a_new_look(watch, 
     first = watch.play([left] * 3).nearest
     assert first.steady_since == first.first_seen_at
     for interruption in ([EMPTY * 0] * 10 + [left], [right]):
-        sighting = watch.play(interruption).nearest
-        assert (sighting.track, sighting.steady_since) == (first.track, watch.now)
+        detection = watch.play(interruption).nearest
+        assert (detection.track, detection.steady_since) == (first.track, watch.now)
     assert watch.play([EMPTY] * 50 + [right]).nearest.track != first.track
 
 
@@ -66,8 +66,8 @@ def test_another_face_in_the_same_place_calls_for_a_new_look_at_once(watch, port
     scale = face.size_px / other.size_px
     centre = face.centre - scale * (other.centre - (320, 240))
     watch.play([standing(portraits["Grace Hopper"])] * 3)
-    sighting = watch.play([standing(portraits["Eileen Collins"], 480 * scale, centre)]).nearest
-    assert sighting.steady_since == watch.now
+    detection = watch.play([standing(portraits["Eileen Collins"], 480 * scale, centre)]).nearest
+    assert detection.steady_since == watch.now
 
 
 def test_the_nearer_of_two_faces_is_followed_and_one_who_steps_in_front_takes_over(watch, portraits):

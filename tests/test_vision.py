@@ -6,12 +6,12 @@ import pytest
 
 from mgface_convert.training.occlusions import wear_mask, wear_sunglasses
 from mgface_edge.domain import Face
-from mgface_edge.enrolment.photos import read_photo
+from mgface_edge.face.align import align
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.face.quality import find_flaw
+from mgface_edge.people.enrolment.photos import read_photo
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.align import align
-from mgface_edge.vision.detector import Detector, main_face
-from mgface_edge.vision.encoder import Encoder
-from mgface_edge.vision.quality import find_flaw
 from support.people import EILEEN, GRACE
 
 

@@ -20,9 +20,9 @@ from mgface_convert.recipe import DEFAULT, SHIPPED, Arrays, Recipe, load_arrays,
 from mgface_convert.sources import SOURCES, Source, fetch
 from mgface_convert.targets import build_targets, check_targets
 from mgface_edge.errors import UsageError, UserError
+from mgface_edge.face.bundle import FOLDER, FORMAT, MANIFEST, Bundle, sha256_of
 from mgface_edge.files import give_to_folder_owner, write_private
 from mgface_edge.home import make_home
-from mgface_edge.vision.bundle import FOLDER, FORMAT, MANIFEST, Bundle, sha256_of
 
 LIVENESS = ("liveness_v2", "liveness_v1se")
 PIXELS = "NHWC float32, BGR, 0-255"

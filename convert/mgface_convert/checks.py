@@ -12,7 +12,7 @@ from mgface_convert.onnx_graph import reference_evaluator
 from mgface_convert.recipe import mean_face
 from mgface_edge.domain import Floats, Image, unit
 from mgface_edge.errors import UserError
-from mgface_edge.vision.runtime import Model
+from mgface_edge.face.runtime import Model
 
 LEAST_FLOAT_COSINE = 0.9999
 # The mean face is bland, so its int8 embedding is noisier than a real one's; a broken model gives about 0.

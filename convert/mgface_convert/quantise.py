@@ -8,7 +8,7 @@ from mgface_convert.folding import scale_inputs, scale_outputs
 from mgface_convert.lowering import Ranges, lower
 from mgface_convert.network import Layer, Network
 from mgface_edge.domain import Floats, Image
-from mgface_edge.vision.runtime import Model
+from mgface_edge.face.runtime import Model
 
 # A range covers the extremes of this share of the pictures. Clipping the rest leaves finer steps for all.
 PICTURES_COVERED = 0.99

@@ -12,8 +12,8 @@ from pydantic import Field, ValidationError
 from mgface_convert.network import Network
 from mgface_edge.domain import Floats, Image
 from mgface_edge.errors import UsageError, UserError
+from mgface_edge.face.bundle import FORMAT
 from mgface_edge.section import Section
-from mgface_edge.vision.bundle import FORMAT
 
 SHIPPED = Path(__file__).parent / "recipes"
 DEFAULT = "tuned"

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from mgface_edge.errors import UserError
-from mgface_edge.vision.bundle import sha256_of
+from mgface_edge.face.bundle import sha256_of
 
 TIMEOUT_SECONDS = 30
 MOST_BYTES = 50_000_000

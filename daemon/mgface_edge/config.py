@@ -12,16 +12,16 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from mgface_edge.access.settings import IntentSettings, LivenessSettings, RulesSettings
+from mgface_edge.audit.settings import LogSettings
 from mgface_edge.camera.settings import CameraSettings
-from mgface_edge.door.settings import DoorSections
-from mgface_edge.enrolment.settings import EnrolmentSettings
 from mgface_edge.errors import UsageError
-from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.face.settings import AcceleratorSettings
+from mgface_edge.hardware.settings import DoorSections
 from mgface_edge.home import find_home
-from mgface_edge.logbook.settings import LogSettings
+from mgface_edge.people.enrolment.settings import EnrolmentSettings
+from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.replication.settings import SyncSettings, site_defaults
 from mgface_edge.section import Section
-from mgface_edge.sync.settings import SyncSettings, site_defaults
-from mgface_edge.vision.settings import AcceleratorSettings
 from mgface_edge.web.settings import ConsoleSettings, ScreenSettings
 
 MAX_FILE_BYTES = 256 * 1024

@@ -45,14 +45,14 @@ class Face:
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class FaceFeatures:
     """One pass of the backbone over one face. `embedding` is a unit vector; the bundle decides what `patches` holds."""
 
     embedding: Floats
     patches: Floats
     mask_probability: float
     eyes_covered_probability: float
-    strength: float
+    embedding_norm: float
     """The raw embedding's length, which grows with how recognisable the face is."""
     nose_covered_probability: float = 1
 
@@ -66,16 +66,16 @@ class Look:
         return self.masked and self.eyes_covered_probability >= 0.5
 
     @staticmethod
-    def pool(looks: Sequence["Look"]) -> "Look":
+    def pool(looks: Sequence["FaceFeatures"]) -> "FaceFeatures":
         """Several looks at one face as one, the more recognisable ones counting for more."""
-        weights = np.array([look.strength for look in looks], np.float32)
+        weights = np.array([look.embedding_norm for look in looks], np.float32)
         weights /= weights.sum()
 
         def mean(name: str) -> Floats:
             return np.tensordot(weights, np.array([getattr(look, name) for look in looks], np.float32), 1)
 
-        scalars = (float(mean(field.name)) for field in fields(Look)[2:])
-        return Look(unit(mean("embedding")), mean("patches"), *scalars)
+        scalars = (float(mean(field.name)) for field in fields(FaceFeatures)[2:])
+        return FaceFeatures(unit(mean("embedding")), mean("patches"), *scalars)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,13 +100,13 @@ class Match:
     masked: bool
     candidates: tuple[Candidate, ...]
     """The best ten people, best first."""
-    stranger_chance: float
+    false_accept_rate: float
     """How often one look at a stranger scores as high as the best candidate, in this gallery."""
     objection: Reason | None = None
     """Why no score could be enough."""
 
-    def verdict(self, allowed_stranger_chance: float) -> Reason:
+    def verdict(self, allowed_false_accept_rate: float) -> Reason:
         """GRANTED when the best candidate is recognised, else why not."""
         if self.objection is not None:
             return self.objection
-        return Reason.GRANTED if self.stranger_chance <= allowed_stranger_chance else Reason.UNKNOWN
+        return Reason.GRANTED if self.false_accept_rate <= allowed_false_accept_rate else Reason.UNKNOWN

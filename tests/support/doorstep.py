@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 import numpy as np
 
 from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.access.doorway import Doorway
 from mgface_edge.access.judge import Judge
 from mgface_edge.access.mode import Mode
-from mgface_edge.access.rules import permit
+from mgface_edge.access.policy import permit
 from mgface_edge.access.settings import RulesSettings
 from mgface_edge.clock import Moment
-from mgface_edge.domain import Candidate, Frame, Look, Match, unit
-from mgface_edge.person import Person
+from mgface_edge.domain import Candidate, FaceFeatures, Frame, Match, unit
+from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.scene import Detection, Scene
+from mgface_edge.people.person import Person
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.scene import Scene, Sighting
 
 STRANGER_RATE = 1e-3
 NOON = datetime(2030, 6, 5, 12, tzinfo=UTC)
@@ -30,37 +30,37 @@ class Visitor:
     who: str
     liveness: float = 5.0
     masked: bool = False
-    stranger_chance: float | None = None
+    false_accept_rate: float | None = None
     flaw: Reason | None = None
     like: tuple[str, float] | None = None
     walking: bool = False
 
-    def look(self) -> Look:
+    def look(self) -> FaceFeatures:
         axes = dict(zip(EVERYONE, np.eye(len(EVERYONE)), strict=True))
         other, cosine = self.like or (self.who, 0)
         embedding = unit(np.sqrt(1 - cosine**2) * axes[self.who] + cosine * axes[other])
         usual = 1e-9 if self.who in MEMBERS else 0.5
         # The patches carry the gallery's answer, so that pooling blends it as it would blend a real one.
-        patches = np.r_[np.log(self.stranger_chance or usual), axes[self.who]]
-        return Look(embedding, patches, float(self.masked), 0.0, 1.0)
+        patches = np.r_[np.log(self.false_accept_rate or usual), axes[self.who]]
+        return FaceFeatures(embedding, patches, float(self.masked), 0.0, 1.0)
 
 
 @dataclass(frozen=True)
 class _Ticket(Match):
     spent: list = field(default_factory=list)
 
-    def verdict(self, allowed_stranger_chance):
-        self.spent.append(allowed_stranger_chance)
-        return super().verdict(allowed_stranger_chance)
+    def verdict(self, allowed_false_accept_rate):
+        self.spent.append(allowed_false_accept_rate)
+        return super().verdict(allowed_false_accept_rate)
 
 
-class Doorstep:
+class KioskState:
     def __init__(self, rules=None, needs_button=False, liveness=True, fps=30):
         self.people = {who: Person(who, who.upper()) for who in MEMBERS}
         self.rules, self.mode = RulesSettings(**rules or {}), Mode.NORMAL
         self.now, self.lag_seconds, self.fps = 1000.0, 0.0, fps
         self.decisions, self.spent, self.looked_at, self.checked_live = [], [], [], []
-        self.doorway = Doorway(self._look_at)
+        self.doorway = TrackAssociator(self._look_at)
         check = self._liveness if liveness else None
         self.judge = Judge(self, STRANGER_RATE, self._permit, check, lambda: self.now + self.lag_seconds)
         self.doorkeeper = Doorkeeper(self.doorway, self.judge, lambda: NOON, needs_button)
@@ -76,8 +76,8 @@ class Doorstep:
             steady_since = began if cut else steady_since
             self._seen[track] = (first_seen_at, self.now, steady_since)
             standing_since = self.now if visitor.walking else steady_since
-            sighting = Sighting(Frame(None, self.now), visitor, track, first_seen_at, steady_since, standing_since)
-            self._attend(Scene(self.now, frozenset({track, *behind}), sighting))
+            detection = Detection(Frame(None, self.now), visitor, track, first_seen_at, steady_since, standing_since)
+            self._attend(Scene(self.now, frozenset({track, *behind}), detection))
         return self
 
     def nobody(self, seconds=2.0):
@@ -119,13 +119,13 @@ class Doorstep:
         self.decisions += self.doorkeeper.attend(scene)
         self.now += 1 / self.fps
 
-    def _look_at(self, sighting):
-        self.looked_at.append(sighting.face)
-        return sighting.face.flaw or sighting.face.look()
+    def _look_at(self, detection):
+        self.looked_at.append(detection.face)
+        return detection.face.flaw or detection.face.look()
 
-    def _liveness(self, sighting, masked):
-        self.checked_live.append((sighting.face, masked))
-        return sighting.face.liveness
+    def _liveness(self, detection, masked):
+        self.checked_live.append((detection.face, masked))
+        return detection.face.liveness
 
     def _permit(self, person, masked):
         return permit(person, masked, self.rules, self.mode, Moment(NOON, NOON, True))

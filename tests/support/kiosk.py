@@ -15,8 +15,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from mgface_edge.access.decision import Decision
+from mgface_edge.app.door import Door
 from mgface_edge.config import Config, load_config
-from mgface_edge.door.door import Door
 from mgface_edge.home import find_home
 from mgface_edge.reasons import Reason
 from support.command import Cli

@@ -9,10 +9,10 @@ import numpy as np
 from playwright.sync_api import expect
 
 from mgface_edge import control
-from mgface_edge.logbook.entries import Query, find
-from mgface_edge.vision.align import as_points, similarity
-from mgface_edge.vision.detector import Detector
-from mgface_edge.vision.drawn_mask import MaskShape, overlay
+from mgface_edge.audit.entries import Query, find
+from mgface_edge.face.align import as_points, similarity
+from mgface_edge.face.detector import Detector
+from mgface_edge.face.drawn_mask import MaskShape, overlay
 from mgface_edge.web.admins import set_admin
 from support.broker import free_port
 from support.cameras import EMPTY, PiScene, standing

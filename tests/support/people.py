@@ -8,9 +8,9 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from mgface_edge.gallery.records import Dossier, Photo, Portrait
-from mgface_edge.gallery.store import Store
-from mgface_edge.person import Person, new_person_id
+from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import FaceSample, PersonRecord, Photo
+from mgface_edge.people.store import Store
 
 GRACE, EILEEN = "Grace Hopper", "Eileen Collins"
 
@@ -31,30 +31,30 @@ def mirrored(portrait: Path) -> Image.Image:
     return ImageOps.mirror(opened(portrait))
 
 
-def synthetic(person: Person | str, photos: int = 1, model_id: str = "synthetic") -> Dossier:
+def synthetic(person: Person | str, photos: int = 1, model_id: str = "synthetic") -> PersonRecord:
     """Random bytes stand for the crops and templates."""
     person = Person(new_person_id(), person) if isinstance(person, str) else person
     rng = random.Random(person.name)
     portraits = tuple(
-        Portrait(
+        FaceSample(
             Photo(hashlib.sha256(rng.randbytes(8)).hexdigest(), f"{person.name}.jpg"),
             rng.randbytes(rng.randrange(300, 6000)),
             {model_id: rng.randbytes(1024)},
         )
         for _ in range(photos)
     )
-    return Dossier(person, 1, portraits)
+    return PersonRecord(person, 1, portraits)
 
 
-def put(home: Path, *people: Dossier | Person | str) -> list[Dossier]:
-    dossiers = [one if isinstance(one, Dossier) else synthetic(one) for one in people]
+def put(home: Path, *people: PersonRecord | Person | str) -> list[PersonRecord]:
+    dossiers = [one if isinstance(one, PersonRecord) else synthetic(one) for one in people]
     with Store(home).writing() as gallery:
         for dossier in dossiers:
             gallery.put(dossier)
     return dossiers
 
 
-def everyone(home: Path) -> dict[str, Dossier]:
+def everyone(home: Path) -> dict[str, PersonRecord]:
     with Store(home).reading() as gallery:
         return {person.id: gallery.dossier(person) for person in gallery.people()}
 

@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mgface_edge.logbook.entries import Query, find
+from mgface_edge.audit.entries import Query, find
 from support.broker import Mosquitto
 from support.command import Cli
 from support.kiosk import trust

@@ -5,15 +5,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mgface_edge.access.mode import Mode
+from mgface_edge.admin import doors as admin
+from mgface_edge.app.modes import is_locked_down
 from mgface_edge.clock import Moment
 from mgface_edge.config import Config, check_config
-from mgface_edge.door.settings import MqttSettings
-from mgface_edge.gallery.store import Store
-from mgface_edge.service.modes import is_locked_down
-from mgface_edge.sync import admin, joining
-from mgface_edge.sync.overview import list_doors
-from mgface_edge.sync.settings import site_defaults
-from mgface_edge.sync.sync import Sync
+from mgface_edge.hardware.settings import MqttSettings
+from mgface_edge.people.store import Store
+from mgface_edge.replication import joining
+from mgface_edge.replication.overview import list_doors
+from mgface_edge.replication.replicator import Replicator
+from mgface_edge.replication.settings import site_defaults
 from support.waiting import wait_for
 
 
@@ -31,7 +32,7 @@ class Node:
 
     def start(self):
         self.load_config()
-        sync = Sync(self.home, lambda: self.config, self.load_config, lambda: is_locked_down(self.home))
+        sync = Replicator(self.home, lambda: self.config, self.load_config, lambda: is_locked_down(self.home))
         self.sync = self._running.enter_context(sync)
         return self
 

@@ -11,12 +11,12 @@ import psutil
 import pytest
 import trustme
 
+from mgface_edge.audit.entries import Entry, Query, append, find
 from mgface_edge.errors import UserError
-from mgface_edge.logbook.entries import Entry, Query, append, find
 from mgface_edge.web.admins import set_admin
 from mgface_edge.web.console import door, enrolling, log, people, shortlist
+from mgface_edge.web.console.request import MAX_UPLOAD_BYTES
 from mgface_edge.web.console.sessions import IDLE_SECONDS, LIFETIME_SECONDS, Sessions, TooManyAttempts
-from mgface_edge.web.console.visit import MAX_UPLOAD_BYTES
 from support.pages import ADMIN, PASSWORD, is_listening
 from support.people import EILEEN, GRACE, home_bytes, names
 from support.waiting import wait_for

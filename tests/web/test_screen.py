@@ -11,9 +11,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from mgface_edge.enrolment.prompts import HINTS, PROMPTS
+from mgface_edge.people.enrolment.prompts import HINTS, PROMPTS
 from mgface_edge.reasons import Reason
-from mgface_edge.web.doorstep import Caller, Glimpse, Opening
+from mgface_edge.web.kiosk_state import Caller, FrameSnapshot, Opening
 from mgface_edge.web.messages import LOOKS, Situation, choose
 from mgface_edge.web.rendering import render
 from mgface_edge.web.settings import ScreenTexts
@@ -27,7 +27,7 @@ JUST_OPENED = Opening(NOW - 1, True, "p_1", "Grace")
 
 
 def says(caller=None, **state):
-    return choose(Situation(Glimpse(NOW, None, caller), **state), NOW)
+    return choose(Situation(FrameSnapshot(NOW, None, caller), **state), NOW)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_the_message_fits_the_moment(message, caller, state):
 
 
 def test_a_main_loop_that_hangs_is_offline_and_not_welcome():
-    assert choose(Situation(Glimpse(NOW - 2.1, None, MEMBER), JUST_OPENED), NOW) == "offline"
+    assert choose(Situation(FrameSnapshot(NOW - 2.1, None, MEMBER), JUST_OPENED), NOW) == "offline"
 
 
 @pytest.mark.parametrize("masked", [False, True])

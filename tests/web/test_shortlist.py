@@ -11,12 +11,12 @@ from playwright.sync_api import expect
 from mgface_convert.evaluation.ranking import Places, measure, wilcoxon_p
 from mgface_convert.training.auto_encoder import train_stack
 from mgface_edge.domain import Template, unit
-from mgface_edge.enrolment.faces import Studio
-from mgface_edge.person import Person
-from mgface_edge.shortlist.fusion import encode
-from mgface_edge.shortlist.odds import ODDS
-from mgface_edge.shortlist.regions import LEFT_EYE, RIGHT_EYE, explain
-from mgface_edge.shortlist.result import Shortlist, Suggestion
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.person import Person
+from mgface_edge.people.shortlist.fusion import encode
+from mgface_edge.people.shortlist.odds import ODDS
+from mgface_edge.people.shortlist.regions import LEFT_EYE, RIGHT_EYE, explain
+from mgface_edge.people.shortlist.result import Shortlist, Suggestion
 from support.cameras import EMPTY, standing
 from support.pages import MARKUP, in_a_mask
 from support.people import EILEEN, GRACE, home_bytes
@@ -59,7 +59,7 @@ def test_a_masked_member_leads_a_stranger_is_nobody_and_bad_files_are_named(
 
 @pytest.mark.parametrize("region", [LEFT_EYE, RIGHT_EYE], ids=lambda region: region.name)
 def test_an_eye_from_someone_else_no_longer_speaks_for_the_face_it_is_in(bundle, portraits, region):
-    studio = Studio(bundle)
+    studio = PhotoAnalyzer(bundle)
     crops = {name: studio.subject_of_photo(file.read_bytes()).crop for name, file in portraits.items()}
     people = {name: [Template(name, studio.maker.make(crop))] for name, crop in crops.items()}
     box = np.s_[region.top : region.top + region.height, region.left : region.left + region.width]

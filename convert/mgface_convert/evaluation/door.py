@@ -10,16 +10,16 @@ from mgface_convert.evaluation.retrieval import with_several
 from mgface_convert.evaluation.shares import Share, resampled_share, share
 from mgface_convert.evaluation.sightings import Photo, Sighting
 from mgface_edge.domain import Candidate, Floats, Template
-from mgface_edge.enrolment.checks import FaceChecks
-from mgface_edge.enrolment.faces import Likeness
-from mgface_edge.enrolment.known import Known
-from mgface_edge.enrolment.plan import Applicant
-from mgface_edge.enrolment.registrar import Registrar, Shot
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.matcher import Matcher
-from mgface_edge.gallery.settings import MatchingSettings
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.enrolment.checks import FaceChecks
+from mgface_edge.people.enrolment.faces import EncodedFace
+from mgface_edge.people.enrolment.known import Known
+from mgface_edge.people.enrolment.plan import Applicant
+from mgface_edge.people.enrolment.validator import EnrolmentValidator, Shot
+from mgface_edge.people.matcher import Matcher
+from mgface_edge.people.settings import MatchingSettings
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.bundle import Bundle
 
 MOST_ENROLLED = 1000
 REFUSED = -1.0
@@ -87,7 +87,9 @@ def enrol(bundle: Bundle, sightings: Sequence[Sighting]) -> Gallery:
     seen = {one.photo: one for one in sightings}
     people = by_person(seen)
     applicants = [Applicant(person, tuple(photo.file for photo in own)) for person, own in people.items()]
-    registrar = Registrar(Known({}, {}), (), FaceChecks(bundle, [], len(sightings)), applicants, require_consent=False)
+    registrar = EnrolmentValidator(
+        Known({}, {}), (), FaceChecks(bundle, [], len(sightings)), applicants, require_consent=False
+    )
     templates: dict[str, list[Template]] = {}
     refused: dict[Photo, UserError] = {}
     for applicant in applicants:
@@ -103,14 +105,14 @@ def _shot(sighting: Sighting) -> Shot:
     if sighting.unfit:
         return Shot(file, problem=sighting.unfit)
     assert sighting.look and sighting.template is not None
-    return Shot(file, str(file), Likeness(sighting.look, sighting.template, sighting.jpeg))
+    return Shot(file, str(file), EncodedFace(sighting.look, sighting.template, sighting.jpeg))
 
 
 def search(matcher: Matcher, sighting: Sighting, settings: MatchingSettings) -> Search:
     if sighting.look is None:
         return Search(sighting.photo, None, REFUSED, sighting.refusal or Reason.NO_FACE)
     match = matcher.match(sighting.look)
-    evidence = REFUSED if sighting.refusal or match.objection else -np.log10(max(match.stranger_chance, 1e-300))
+    evidence = REFUSED if sighting.refusal or match.objection else -np.log10(max(match.false_accept_rate, 1e-300))
     reason = sighting.refusal or match.verdict(settings.stranger_rate)
     return Search(sighting.photo, next(iter(match.candidates), None), float(evidence), reason)
 

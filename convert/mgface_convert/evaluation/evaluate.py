@@ -15,11 +15,11 @@ from mgface_convert.evaluation.shares import Share, share
 from mgface_convert.evaluation.sightings import Sighting, list_photos, see, see_disguised
 from mgface_convert.training.fusion_fit import Training, read_training
 from mgface_convert.training.occlusions import wear_mask
-from mgface_edge.enrolment.faces import Studio
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.scoring import scoring_of
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.scoring import scoring_of
+from mgface_edge.people.settings import MatchingSettings
 
 LAYOUT = "Give a folder that holds a folder of photos, or a Name.jpg, for each person."
 
@@ -91,7 +91,7 @@ def read_faces(bundle: Bundle, folder: Path, masked_folder: Path | None) -> Face
         raise UserError(f"{folder} holds photos of fewer than two people", LAYOUT)
     if masked_folder and people.isdisjoint(photo.person for photo in twins):
         raise UserError(f"Nobody in {masked_folder} is in {folder}", "Give each person the same name in both.")
-    studio = Studio(bundle)
+    studio = PhotoAnalyzer(bundle)
     bare = see(studio, photos, {*door.first_photos(photos, twins), *with_several(photos, twins)})
     if not any(one.look for one in bare):
         raise UserError(f"No face was found in any photo of {folder}", LAYOUT)

@@ -13,9 +13,9 @@ from mgface_convert.evaluation.sightings import Sighting
 from mgface_convert.training.attribute_heads import ATTRIBUTES
 from mgface_convert.training.fusion_fit import Training, features, fit_layers
 from mgface_edge.domain import unit
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.shortlist.fusion import encode
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.shortlist.fusion import encode
 
 COLUMNS = ("Hit@1", "Hit@5", "Hit@10", "P@5", "P@10", "MRR", "Mean rank", "Hit@10 of 50", "p")
 MATCHER = "The door's matcher (the default)"

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from mgface_convert.evaluation import charts, firec, table
 from mgface_convert.evaluation.evaluate import Evaluation
 from mgface_edge.files import write_private
-from mgface_edge.person import printable
+from mgface_edge.people.person import printable
 
 RETAKES_WITH_FACES = 200
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from mgface_convert.evaluation.shares import Share, share
 from mgface_convert.evaluation.sightings import Photo, Sighting
-from mgface_edge.domain import Floats, Look, Template
-from mgface_edge.gallery.matcher import Matcher
-from mgface_edge.gallery.settings import MatchingSettings
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.domain import FaceFeatures, Floats, Template
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.matcher import Matcher
+from mgface_edge.people.settings import MatchingSettings
 
-Ranker = Callable[[Look, int], Floats]
+Ranker = Callable[[FaceFeatures, int], Floats]
 """Rows of the gallery, best first: at least as many as asked for, if there are so many."""
 
 
@@ -41,7 +41,7 @@ def matcher_ranker(bundle: Bundle, gallery: Sequence[Sighting], settings: Matchi
     if templates:
         top.index.ready.wait()
 
-    def rank(look: Look, count: int) -> Floats:
+    def rank(look: FaceFeatures, count: int) -> Floats:
         rows = top.rank(look, "patch" if look.masked else "global")[0]
         if count <= len(rows):
             return rows

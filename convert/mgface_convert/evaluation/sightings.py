@@ -12,14 +12,14 @@ from rich.console import Console
 from rich.progress import track
 
 from mgface_convert.training.portraits import MARGIN_PX
-from mgface_edge.domain import Face, Floats, Image, Look
-from mgface_edge.enrolment.faces import Studio, Subject, fit_to_enrol
-from mgface_edge.enrolment.parallel import in_order
-from mgface_edge.enrolment.photos import BadPhoto, decode_photo, read_file
-from mgface_edge.enrolment.plan import plan_folder
-from mgface_edge.gallery.crops import pack_crop
+from mgface_edge.domain import Face, FaceFeatures, Floats, Image
+from mgface_edge.face.align import align, similarity
+from mgface_edge.people.crops import pack_crop
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer, Subject, fit_to_enrol
+from mgface_edge.people.enrolment.parallel import in_order
+from mgface_edge.people.enrolment.photos import BadPhoto, decode_photo, read_file
+from mgface_edge.people.enrolment.plan import plan_folder
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.align import align, similarity
 
 Disguise = Callable[[Image, Generator], Image]
 """Draws on an aligned portrait."""
@@ -46,7 +46,7 @@ class Sighting:
     unfit: BadPhoto | None
     """Why enrolment would not take it."""
     face: Face | None = None
-    look: Look | None = None
+    look: FaceFeatures | None = None
     jpeg: bytes = b""
     template: Floats | None = None
 
@@ -57,7 +57,7 @@ def list_photos(folder: Path) -> list[Photo]:
     return [Photo(applicant.name, file) for applicant in applicants for file in applicant.photos]
 
 
-def see(studio: Studio, photos: Sequence[Photo], for_gallery: Collection[Photo] = ()) -> list[Sighting]:
+def see(studio: PhotoAnalyzer, photos: Sequence[Photo], for_gallery: Collection[Photo] = ()) -> list[Sighting]:
     """Those in `for_gallery` also get a template, which costs several passes."""
     wanted = set(for_gallery)
 
@@ -71,7 +71,7 @@ def see(studio: Studio, photos: Sequence[Photo], for_gallery: Collection[Photo] 
     return _with_progress("Reading photos", see_one, photos)
 
 
-def see_disguised(studio: Studio, bare: Sequence[Sighting], disguise: Disguise) -> list[Sighting]:
+def see_disguised(studio: PhotoAnalyzer, bare: Sequence[Sighting], disguise: Disguise) -> list[Sighting]:
     """The same photos, drawn on and searched for a face anew. A photo gets the same drawing on every run."""
 
     def see_one(sighting: Sighting) -> Sighting:

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from mgface_convert.evaluation.sightings import Photo, Sighting
 from mgface_convert.training.regression import ridge
 from mgface_edge.domain import Floats
-from mgface_edge.enrolment.folder import list_files
 from mgface_edge.errors import UserError
-from mgface_edge.shortlist.fusion import Layer, estimate, head_inputs
+from mgface_edge.people.enrolment.folder import list_files
+from mgface_edge.people.shortlist.fusion import Layer, estimate, head_inputs
 
 ATTRIBUTES = ("age", "gender", "race")
 YEARS_A_UNIT = 50

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.special import softmax
 
 from mgface_edge.domain import Floats, unit
-from mgface_edge.shortlist.fusion import Layer, encode
+from mgface_edge.people.shortlist.fusion import Layer, encode
 
 # The paper's are 2048, 1024, 256 and 128, for a face of 4,096 features. Ours has about 260.
 WIDTHS = (256, 192, 160, 128)

@@ -16,8 +16,8 @@ from mgface_convert.training.portraits import Portrait, trim
 from mgface_convert.training.regression import ridge
 from mgface_convert.training.torch_network import TorchNetwork, as_batch, train
 from mgface_edge.domain import Floats, Image
-from mgface_edge.vision.align import CROP_PX
-from mgface_edge.vision.runtime import Model
+from mgface_edge.face.align import CROP_PX
+from mgface_edge.face.runtime import Model
 
 # The layers up to here see only small regions and are the slowest to train, so they stay as they are.
 LAST_FROZEN = "conv_7_dw_relu"

@@ -17,12 +17,12 @@ from mgface_convert.training.head_fit import fit_head
 from mgface_convert.training.occlusions import wear_mask
 from mgface_convert.training.portraits import Portrait, as_input, trim
 from mgface_convert.training.scoring_fit import Sample, fit_scoring
-from mgface_edge.domain import Image, Look
-from mgface_edge.gallery.templates import views_of
-from mgface_edge.vision.align import align
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.detector import Detector, main_face
-from mgface_edge.vision.encoder import Encoder
+from mgface_edge.domain import FaceFeatures, Image
+from mgface_edge.face.align import align
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.people.templates import views_of
 
 RANGE_SAMPLES = 400
 MASKS_A_PHOTO = 2
@@ -57,7 +57,7 @@ def observe(bundle: Bundle, portraits: Sequence[Portrait], real_masks: Sequence[
     """Each portrait through the int8 path that the door runs, so that thresholds allow for its noise."""
     detector, encoder, rng = Detector(bundle), Encoder(bundle), np.random.default_rng(1)
 
-    def masked(portrait: Portrait, worn: str, count: int) -> list[Look]:
+    def masked(portrait: Portrait, worn: str, count: int) -> list[FaceFeatures]:
         pictures = [wear_mask(portrait.picture, rng, worn, real_masks) for _ in range(count)]
         faces = [(picture, main_face(detector.find_in_photo(picture), picture)) for picture in pictures]
         return [encoder.encode(align(picture, face)) for picture, face in faces if face]

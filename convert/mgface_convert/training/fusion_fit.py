@@ -13,12 +13,12 @@ from mgface_convert.training.auto_encoder import train_stack
 from mgface_convert.training.occlusions import wear_mask
 from mgface_convert.training.scoring_fit import fit_tail
 from mgface_edge.domain import Floats
-from mgface_edge.enrolment.faces import Studio
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.calibration import Calibration
-from mgface_edge.gallery.scoring import scoring_of
-from mgface_edge.shortlist.fusion import Fusion, Layer, features_of
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.calibration import Calibration
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.scoring import scoring_of
+from mgface_edge.people.shortlist.fusion import Fusion, Layer, features_of
 
 FEWEST_PEOPLE = 100
 HELD_OUT_ONE_IN = 4
@@ -35,7 +35,7 @@ class Training:
 def read_training(bundle: Bundle, folder: Path, labelled_folder: Path | None) -> Training:
     photos, labelled = list_photos(folder), list_labelled(labelled_folder) if labelled_folder else []
     _check_enough(photos, folder)
-    studio = Studio(bundle)
+    studio = PhotoAnalyzer(bundle)
 
     def both(photos: Sequence[Photo]) -> tuple[list[Sighting], list[Sighting]]:
         return (bare := see(studio, photos)), see_disguised(studio, bare, wear_mask)

@@ -13,8 +13,8 @@ from mgface_convert.training.augment import degrade, mirror, misalign
 from mgface_convert.training.occlusions import hold_hand, wear_mask, wear_sunglasses
 from mgface_convert.training.portraits import Portrait, as_input, trim
 from mgface_edge.domain import Image
-from mgface_edge.vision.align import CROP_PX
-from mgface_edge.vision.runtime import Model
+from mgface_edge.face.align import CROP_PX
+from mgface_edge.face.runtime import Model
 
 UNKNOWN = -1
 # Whether the mouth, the eyes and the nose are covered.

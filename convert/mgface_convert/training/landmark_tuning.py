@@ -13,9 +13,9 @@ from mgface_convert.training.augment import degrade, mirror, wear_anything
 from mgface_convert.training.portraits import Portrait
 from mgface_convert.training.torch_network import TorchNetwork, as_batch, train
 from mgface_edge.domain import Face, Floats, Image
-from mgface_edge.vision.align import as_complex, as_points, warp
-from mgface_edge.vision.detector import NEAR_FACE_PX, NEAR_SIDE_PX, STRIDES_PX, Detector, main_face
-from mgface_edge.vision.runtime import Model
+from mgface_edge.face.align import as_complex, as_points, warp
+from mgface_edge.face.detector import NEAR_FACE_PX, NEAR_SIDE_PX, STRIDES_PX, Detector, main_face
+from mgface_edge.face.runtime import Model
 
 BATCH = 32
 RATE = 0.004

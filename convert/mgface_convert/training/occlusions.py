@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from mgface_edge.domain import Floats, Image
-from mgface_edge.vision.align import CROP_PX
-from mgface_edge.vision.drawn_mask import MaskShape, overlay
+from mgface_edge.face.align import CROP_PX
+from mgface_edge.face.drawn_mask import MaskShape, overlay
 
 # The height of a mask's upper edge on the nose, in crop pixels.
 WORN = {"usual": (55, 68), "high": (50, 56), "under_nose": (77, 85), "under_chin": (102, 110)}

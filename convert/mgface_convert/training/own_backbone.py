@@ -16,12 +16,12 @@ from mgface_convert.recipe import BackboneSpec, Recipe
 from mgface_convert.sources import SOURCES, fetch
 from mgface_convert.training.fit import fit_recipe
 from mgface_convert.training.portraits import Portrait, read_portraits
-from mgface_edge.enrolment.folder import list_files
-from mgface_edge.enrolment.photos import BadPhoto, read_photo
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.vision.align import CROP_PX
-from mgface_edge.vision.bundle import Bundle, sha256_of
-from mgface_edge.vision.detector import Detector
+from mgface_edge.face.align import CROP_PX
+from mgface_edge.face.bundle import Bundle, sha256_of
+from mgface_edge.face.detector import Detector
+from mgface_edge.people.enrolment.folder import list_files
+from mgface_edge.people.enrolment.photos import BadPhoto, read_photo
 
 # A quarter are held out as strangers, so this many give 10,000 comparisons: the least that shows a tail.
 FEWEST_PEOPLE = 200

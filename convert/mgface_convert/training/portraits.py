@@ -10,9 +10,9 @@ import cv2
 
 from mgface_convert.network import Network
 from mgface_edge.domain import Image
-from mgface_edge.enrolment.photos import read_photo
-from mgface_edge.vision.align import CROP_PX, align
-from mgface_edge.vision.detector import Detector, main_face
+from mgface_edge.face.align import CROP_PX, align
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.people.enrolment.photos import read_photo
 
 MARGIN_PX = 40
 # People with several photos are the only members to calibrate on, so more of them are held out.

@@ -19,8 +19,8 @@ from mgface_convert.training.fit import fit_recipe
 from mgface_convert.training.landmark_tuning import tune_landmarks
 from mgface_convert.training.portraits import Portrait, read_portraits
 from mgface_edge.domain import Image
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.detector import Detector
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector
 
 SFACE = BackboneSpec(
     sha256=SOURCES["backbone"].sha256,

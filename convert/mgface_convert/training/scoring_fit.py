@@ -9,9 +9,9 @@ from sklearn.cluster import KMeans
 
 from mgface_convert.recipe import Arrays
 from mgface_convert.training.regression import ridge
-from mgface_edge.domain import Floats, Look, Route, unit
-from mgface_edge.gallery.calibration import Calibration
-from mgface_edge.gallery.descriptors import ROUTES, Descriptors, visible_features
+from mgface_edge.domain import FaceFeatures, Floats, Route, unit
+from mgface_edge.people.calibration import Calibration
+from mgface_edge.people.descriptors import ROUTES, Descriptors, visible_features
 
 # The share of the patch rows that each projection reads.
 REGIONS = {"above_nose": 4 / 7, "above_mouth": 6 / 7}
@@ -35,13 +35,13 @@ class Sample:
     person: str
     group: str
     held_out: bool
-    views: Sequence[Look]
+    views: Sequence[FaceFeatures]
     """As a template is made from."""
-    masked: Sequence[Look]
+    masked: Sequence[FaceFeatures]
     """Under random masks, found anew by the detector."""
-    under_nose: Sequence[Look]
+    under_nose: Sequence[FaceFeatures]
 
-    def probes(self, route: Route) -> Sequence[Look]:
+    def probes(self, route: Route) -> Sequence[FaceFeatures]:
         return self.views[:1] if route == "global" else self.masked
 
 
@@ -99,7 +99,7 @@ def _fit_route(samples: Sequence[Sample], descriptors: Descriptors, route: Route
     asking = np.array([row for row, _ in looks])
     probes = np.array([descriptors.of_probe(look, route) for _, look in looks])
     nothing = np.zeros(0)
-    least_strength = np.array(LEAST_STRENGTH_SHARE * np.median([look.strength for _, look in looks]))
+    least_strength = np.array(LEAST_STRENGTH_SHARE * np.median([look.embedding_norm for _, look in looks]))
     calibration = Calibration(nothing, nothing, nothing, nothing, least_strength)
     photo_handicaps, probe_handicaps = np.zeros(len(photos), np.float32), np.zeros(len(probes), np.float32)
     if with_cohort:

@@ -1,1 +1,1 @@
-"""From evidence to a decision. Pure: the clock is passed in."""
+"""The access controller, and the policy that it asks."""

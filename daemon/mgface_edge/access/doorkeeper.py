@@ -4,19 +4,21 @@ import uuid
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from mgface_edge.access.approach import Approach
 from mgface_edge.access.decision import Decision
-from mgface_edge.access.doorway import Doorway
 from mgface_edge.access.judge import Judge
+from mgface_edge.face.approach import Approach
+from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.scene import Scene
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.scene import Scene
 
 _BUTTON_SECONDS = 10.0
 _BLIND_SECONDS = 5.0  # a camera that stalls and comes back must not find the same person new
 
 
 class Doorkeeper:
-    def __init__(self, doorway: Doorway, judge: Judge, wall: Callable[[], datetime], needs_button: bool) -> None:
+    def __init__(
+        self, doorway: TrackAssociator, judge: Judge, wall: Callable[[], datetime], needs_button: bool
+    ) -> None:
         self._doorway = doorway
         self._judge = judge
         self._wall = wall

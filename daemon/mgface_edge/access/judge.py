@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from mgface_edge.access.allowance import JUDGEMENTS, Allowance
-from mgface_edge.access.approach import LET_IN, Approach, Attempt
-from mgface_edge.access.spoofs import Spoofs
-from mgface_edge.domain import Look, Match
-from mgface_edge.person import Person
+from mgface_edge.domain import FaceFeatures, Match
+from mgface_edge.face.approach import LET_IN, Approach, Attempt
+from mgface_edge.face.false_accept_budget import JUDGEMENTS, FalseAcceptBudget
+from mgface_edge.face.scene import Detection
+from mgface_edge.face.spoofs import Spoofs
+from mgface_edge.people.person import Person
 from mgface_edge.reasons import Reason
-from mgface_edge.vision.scene import Sighting
 
 FRESH_SECONDS = 0.5
 _PATIENCE_SECONDS = 3.0
@@ -19,7 +19,7 @@ _MAY_PASS = (Reason.SPOOF, Reason.STALE_FRAME, Reason.MASK_REQUIRED, Reason.MASK
 
 
 class Gallery(Protocol):
-    def match(self, look: Look) -> Match: ...
+    def match(self, look: FaceFeatures) -> Match: ...
     def person(self, person_id: str, /) -> Person | None: ...
 
 
@@ -29,12 +29,12 @@ class Judge:
         gallery: Gallery,
         stranger_rate: float,
         permit: Callable[[Person, bool], Reason],
-        liveness: Callable[[Sighting, bool], float] | None,
+        liveness: Callable[[Detection, bool], float] | None,
         now: Callable[[], float],
     ) -> None:
         """`permit` and `liveness` are also told whether the face is masked. With no `liveness`, all count as live."""
         self.gallery = gallery
-        self.allowance = Allowance(stranger_rate)
+        self.allowance = FalseAcceptBudget(stranger_rate)
         self.spoofs = Spoofs()
         self.permit = permit
         self._liveness = liveness
@@ -65,12 +65,12 @@ class Judge:
         recognised = match.verdict(self.allowance.stranger_rate) is Reason.GRANTED
         return recognised and match.candidates[0].person_id != approach.person_id
 
-    def _open_attempt(self, approach: Approach, look: Look) -> Attempt:
+    def _open_attempt(self, approach: Approach, look: FaceFeatures) -> Attempt:
         approach.attempt = Attempt(look.masked, self.allowance.open_attempt(approach.looked_at))
         approach.attempts += 1
         return approach.attempt
 
-    def _recognise(self, approach: Approach, attempt: Attempt, look: Look) -> None:
+    def _recognise(self, approach: Approach, attempt: Attempt, look: FaceFeatures) -> None:
         attempt.match = self.gallery.match(look)
         verdict = attempt.match.verdict(attempt.allowance * JUDGEMENTS[attempt.judgements].share)
         attempt.judgements += 1

@@ -28,7 +28,7 @@ def backup(
     Example: mgface-edge backup /media/usb/front-door.backup
     """
     from mgface_edge.config import load_config, usual_file
-    from mgface_edge.enrolment.backup import back_up, files_outside
+    from mgface_edge.people.backup import back_up, files_outside
 
     home, outside = find_home(), files_outside(find_home(), load_config(config).model_dump())
     people = back_up(home, file, _passphrase(passphrase_file, twice=True), config or usual_file())
@@ -43,8 +43,8 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")], passphrase_
 
     Example: mgface-edge restore /media/usb/front-door.backup
     """
-    from mgface_edge.enrolment import backup
-    from mgface_edge.gallery.store import Store
+    from mgface_edge.people import backup
+    from mgface_edge.people.store import Store
 
     home = find_home()
     done = backup.restore(home, file, _passphrase(passphrase_file, twice=False))

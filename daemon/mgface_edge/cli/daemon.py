@@ -9,7 +9,7 @@ import typer
 
 from mgface_edge.errors import UsageError
 from mgface_edge.home import find_home
-from mgface_edge.sync.places import SITE_LOCKDOWN_FILE
+from mgface_edge.replication.places import SITE_LOCKDOWN_FILE
 
 app = typer.Typer()
 door = typer.Typer(help="Set or show the door's mode.", no_args_is_help=True)
@@ -34,12 +34,12 @@ def run(
 
     Example: mgface-edge run --source /dev/video0 --broker mqtt://192.168.1.10:1883
     """
-    from mgface_edge.service.signals import Signals
+    from mgface_edge.app.signals import Signals
 
     signals = Signals()  # before the slow imports, so that an early SIGTERM also ends it cleanly
 
+    from mgface_edge.app.daemon import serve
     from mgface_edge.config import load_config
-    from mgface_edge.service.daemon import serve
 
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stderr)
     serve(find_home(), lambda: load_config(config, overrides(source, broker)), signals)
@@ -51,7 +51,7 @@ def lockdown() -> None:
 
     Example: mgface-edge door lockdown
     """
-    from mgface_edge.service.admin import set_mode
+    from mgface_edge.admin.door import set_mode
 
     _show(set_mode(find_home(), "lockdown"))
 
@@ -62,7 +62,7 @@ def normal() -> None:
 
     Example: mgface-edge door normal
     """
-    from mgface_edge.service.admin import set_mode
+    from mgface_edge.admin.door import set_mode
 
     _show(set_mode(find_home(), "normal"))
 
@@ -76,7 +76,7 @@ def hold_open(
 
     Example: mgface-edge door hold-open --until 17:30
     """
-    from mgface_edge.service.admin import hold_open
+    from mgface_edge.admin.door import hold_open
 
     if (until is None) == (minutes is None):
         raise UsageError("A hold-open needs one end", "Give either --until HH:MM or --minutes N.")
@@ -91,7 +91,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
     """
     import json
 
-    from mgface_edge.service.admin import status
+    from mgface_edge.admin.door import status
 
     state = status(find_home())
     print(json.dumps(state)) if as_json else _show(state)
@@ -114,7 +114,7 @@ def confirm_clock() -> None:
 
     Example: mgface-edge door confirm-clock
     """
-    from mgface_edge.service.admin import confirm_clock
+    from mgface_edge.admin.door import confirm_clock
 
     print(f"The clock is trusted at {confirm_clock(find_home()):%Y-%m-%d %H:%M %Z}.")
 

@@ -15,7 +15,7 @@ from mgface_edge.cli.options import AsJson, ConfigFile
 from mgface_edge.cli.table import print_table
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.home import SERVICE_HOME, find_home
-from mgface_edge.sync.places import is_owner
+from mgface_edge.replication.places import is_owner
 
 app = typer.Typer()
 commands = typer.Typer(help="Share this door's roster with other doors, or join one.", no_args_is_help=True)
@@ -38,10 +38,10 @@ def invite(
 
     Example: mgface-edge doors invite back --broker mqtt://192.168.1.10:1883
     """
+    from mgface_edge.admin import doors as admin
     from mgface_edge.config import check_config, load_config
-    from mgface_edge.enrolment.backup import UNLOCK_KEY_FILE
-    from mgface_edge.sync import admin
-    from mgface_edge.sync.settings import OWNER_NAMED
+    from mgface_edge.people.backup import UNLOCK_KEY_FILE
+    from mgface_edge.replication.settings import OWNER_NAMED
 
     if not 0 < hours <= 720:
         raise UsageError(f"A token can't last {hours:g} hours", "Give more than 0, up to 720.")
@@ -72,8 +72,8 @@ def join(
     Example: mgface-edge doors join mgface1.eyJkb29yIjoiYmFjayIs...
     """
     from mgface_edge.config import load_config
-    from mgface_edge.sync import joining
-    from mgface_edge.sync.token import Token
+    from mgface_edge.replication import joining
+    from mgface_edge.replication.token import Token
 
     given = Token.from_text(token)
     named = {"door": {"name": given.door}, "mqtt": {"broker": given.broker}}
@@ -98,8 +98,8 @@ def list_(config: ConfigFile = None, as_json: AsJson = False) -> None:
 
     Example: mgface-edge doors list
     """
-    from mgface_edge.gallery.store import Store
-    from mgface_edge.sync.overview import list_doors
+    from mgface_edge.people.store import Store
+    from mgface_edge.replication.overview import list_doors
 
     if Store(home := find_home()).is_copy:
         raise UserError(
@@ -126,7 +126,7 @@ def remove(door: Door, config: ConfigFile = None) -> None:
 
     Example: mgface-edge doors remove back
     """
-    from mgface_edge.sync import admin
+    from mgface_edge.admin import doors as admin
 
     admin.remove(find_home(), door)
     _tell_doors(config)
@@ -139,12 +139,12 @@ def serve(config: ConfigFile = None) -> None:
 
     Example: mgface-edge doors serve
     """
-    from mgface_edge.service.signals import Signals
+    from mgface_edge.app.signals import Signals
 
     signals = Signals()
 
+    from mgface_edge.app.owner_only import serve_roster
     from mgface_edge.config import load_config
-    from mgface_edge.service.roster_only import serve_roster
 
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     serve_roster(find_home(), lambda: load_config(config), signals)
@@ -166,15 +166,15 @@ def changes_sent() -> Iterator[None]:
 
 
 def _last_changes(home: Path) -> list[int | None]:
-    from mgface_edge.gallery.database import GALLERY_FILE
+    from mgface_edge.people.database import GALLERY_FILE
 
     return [path.stat().st_mtime_ns if path.exists() else None for path in (home / GALLERY_FILE, home / "lockdown")]
 
 
 def _tell_doors(config: Path | None, listen_seconds: float = 0) -> None:
+    from mgface_edge.admin.doors import offer_rules, stand_in
+    from mgface_edge.app.modes import is_locked_down
     from mgface_edge.config import load_config
-    from mgface_edge.service.modes import is_locked_down
-    from mgface_edge.sync.admin import offer_rules, stand_in
 
     try:
         home, settings = find_home(), load_config(config)

@@ -13,11 +13,11 @@ from mgface_edge.cli import options as opt
 from mgface_edge.cli import stick
 from mgface_edge.errors import UsageError
 from mgface_edge.home import find_home
-from mgface_edge.person import clean_name, printable
+from mgface_edge.people.person import clean_name, printable
 
 if TYPE_CHECKING:
     from mgface_edge.config import Config
-    from mgface_edge.enrolment.plan import Plan
+    from mgface_edge.people.enrolment.plan import Plan
 
 app = typer.Typer()
 rosters = typer.Typer(help="The spreadsheet that gives people ids, groups and dates.", no_args_is_help=True)
@@ -52,9 +52,9 @@ def enroll(
     Example: mgface-edge enroll staff-photos/ --dry-run
     """
     from mgface_edge.config import load_config
-    from mgface_edge.enrolment.details import parse_details
-    from mgface_edge.enrolment.mounts import is_on_stick
-    from mgface_edge.enrolment.plan import plan_folder
+    from mgface_edge.people.enrolment.details import parse_details
+    from mgface_edge.people.enrolment.mounts import is_on_stick
+    from mgface_edge.people.enrolment.plan import plan_folder
 
     if camera and (path or name is None):
         raise UsageError("--camera takes a name and no path", 'Run `mgface-edge enroll --camera --name "Their Name"`.')
@@ -88,7 +88,7 @@ def identify(
     Example: mgface-edge identify visitor.jpg
     """
     from mgface_edge.config import load_config
-    from mgface_edge.enrolment import identify
+    from mgface_edge.people.enrolment import identify
 
     any_read = False
     for result in identify.identify(find_home(), paths, load_config(config).matching):
@@ -106,20 +106,20 @@ def new(file: Annotated[Path, typer.Argument(help="Ending in .xlsx or .csv.")] =
 
     Example: mgface-edge roster new /media/usb/roster.xlsx
     """
-    from mgface_edge.enrolment.roster import write_blank_roster
+    from mgface_edge.people.enrolment.roster import write_blank_roster
 
     write_blank_roster(file)
     print(printable(f"Wrote {file}. Fill in a row for each person, and keep it with the photos."))
 
 
 def plan_from_camera(settings: "Config", name: str) -> "Plan":
-    from mgface_edge.enrolment.sitting import sit_at_camera
+    from mgface_edge.people.enrolment.live_capture import sit_at_camera
 
     return sit_at_camera(find_home(), settings.camera, name, lambda prompt: typer.echo(prompt, err=True))
 
 
 def carry_out(plan: "Plan", settings: "Config", confirmed: Sequence[str], dry_run: bool, as_json: bool) -> None:
-    from mgface_edge.enrolment.enrol import enrol
+    from mgface_edge.people.enrolment.enrol import enrol
 
     with _progress(sum(len(applicant.photos) for applicant in plan.applicants)) as advance:
         report = enrol(find_home(), plan, settings.enrolment, confirmed=confirmed, dry_run=dry_run, on_photo=advance)

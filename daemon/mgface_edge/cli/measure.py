@@ -13,7 +13,7 @@ from mgface_edge.cli.models import Assets
 from mgface_edge.errors import UsageError, needing_extra
 from mgface_edge.files import cannot_write
 from mgface_edge.home import find_home
-from mgface_edge.person import printable
+from mgface_edge.people.person import printable
 
 app = typer.Typer()
 
@@ -47,7 +47,7 @@ def evaluate(
     from rich.console import Console
 
     from mgface_edge.config import load_config
-    from mgface_edge.vision.bundle import Bundle
+    from mgface_edge.face.bundle import Bundle
 
     with needing_extra("fit"):
         from mgface_convert.evaluation import table
@@ -130,7 +130,7 @@ def fit_fusion(
 
     Example: mgface-edge fit-fusion faces/ --out fusion.npz
     """
-    from mgface_edge.vision.bundle import Bundle
+    from mgface_edge.face.bundle import Bundle
 
     with needing_extra("fit"):
         from mgface_convert.training import fusion_fit

@@ -60,9 +60,9 @@ def bench(
 
     Example: mgface-edge bench --people 200
     """
+    from mgface_edge.app.bench import time_stages
     from mgface_edge.config import load_config
-    from mgface_edge.service.bench import time_stages
-    from mgface_edge.vision.bundle import Bundle
+    from mgface_edge.face.bundle import Bundle
 
     timings = time_stages(Bundle.open(find_home()), people, load_config(config).matching)
     if as_json:

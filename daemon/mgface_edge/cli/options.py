@@ -36,7 +36,7 @@ def given(**options: str | None) -> dict[str, str]:
 
 
 def choose_stick() -> Path:
-    from mgface_edge.enrolment.mounts import mounted_sticks
+    from mgface_edge.people.enrolment.mounts import mounted_sticks
 
     sticks = mounted_sticks()
     if not sticks:

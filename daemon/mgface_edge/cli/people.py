@@ -14,7 +14,7 @@ from mgface_edge.cli.enrol import carry_out, plan_from_camera
 from mgface_edge.cli.table import cell, print_table
 from mgface_edge.errors import UsageError
 from mgface_edge.home import find_home
-from mgface_edge.person import Person, printable
+from mgface_edge.people.person import Person, printable
 
 app = typer.Typer()
 commands = typer.Typer(help="List, change and erase those who are enrolled.", no_args_is_help=True)
@@ -30,8 +30,8 @@ def list_(as_json: opt.AsJson = False) -> None:
 
     Example: mgface-edge people list
     """
-    from mgface_edge.enrolment.people import list_people
-    from mgface_edge.gallery.store import Store
+    from mgface_edge.admin.people import list_people
+    from mgface_edge.people.store import Store
 
     people = list_people(home := find_home())
     if as_json:
@@ -49,7 +49,7 @@ def show(who: opt.Who, as_json: opt.AsJson = False) -> None:
 
     Example: mgface-edge people show "Grace Hopper"
     """
-    from mgface_edge.enrolment.people import describe
+    from mgface_edge.admin.people import describe
 
     details = describe(find_home(), _find(who))
     if as_json:
@@ -77,8 +77,8 @@ def edit(
 
     Example: mgface-edge people edit "Grace Hopper" --groups nurses --valid-until 2030-06-30
     """
-    from mgface_edge.enrolment import people
-    from mgface_edge.enrolment.details import parse_details
+    from mgface_edge.admin import people
+    from mgface_edge.people.enrolment.details import parse_details
 
     texts = opt.given(name=name, staff_id=staff_id, groups=groups, valid_from=valid_from, valid_until=valid_until)
     texts |= opt.given(consent_date=consent_date, consent_reference=consent_reference)
@@ -93,7 +93,7 @@ def suspend(who: opt.Who) -> None:
 
     Example: mgface-edge people suspend "Grace Hopper"
     """
-    from mgface_edge.enrolment.people import set_suspended
+    from mgface_edge.admin.people import set_suspended
 
     set_suspended(find_home(), person := _find(who), True)
     print(f"Suspended {_called(person)}.")
@@ -105,7 +105,7 @@ def resume(who: opt.Who) -> None:
 
     Example: mgface-edge people resume "Grace Hopper"
     """
-    from mgface_edge.enrolment.people import set_suspended
+    from mgface_edge.admin.people import set_suspended
 
     set_suspended(find_home(), person := _find(who), False)
     print(f"Resumed {_called(person)}.")
@@ -126,7 +126,7 @@ def add_look(
     Example: mgface-edge people add-look "Grace Hopper" glasses.jpg
     """
     from mgface_edge.config import load_config
-    from mgface_edge.enrolment.plan import plan_folder
+    from mgface_edge.people.enrolment.plan import plan_folder
 
     if camera == (path is not None):
         raise UsageError("A look comes from a photo or from the camera", "Give either a path or --camera.")
@@ -142,7 +142,7 @@ def remove_look(who: opt.Who, look: Annotated[str, typer.Argument(help="Its id, 
 
     Example: mgface-edge people remove-look "Grace Hopper" 3f9c0a17b2d4e856
     """
-    from mgface_edge.enrolment import people
+    from mgface_edge.admin import people
 
     people.remove_look(find_home(), person := _find(who), look)
     print(f"Removed that look of {_called(person)}.")
@@ -154,7 +154,7 @@ def export(who: opt.Who, file: Annotated[Path | None, typer.Argument(help="Defau
 
     Example: mgface-edge people export "Grace Hopper" her-data.zip
     """
-    from mgface_edge.enrolment import people
+    from mgface_edge.admin import people
 
     person = _find(who)
     people.export(find_home(), person, file := file or Path(f"{person.id}.zip"))
@@ -167,7 +167,7 @@ def erase(who: opt.Who, yes: Annotated[bool, typer.Option("--yes", help="Do not 
 
     Example: mgface-edge people erase "Grace Hopper" --yes
     """
-    from mgface_edge.enrolment import people
+    from mgface_edge.admin import people
 
     person = _find(who)
     if not yes:
@@ -179,7 +179,7 @@ def erase(who: opt.Who, yes: Annotated[bool, typer.Option("--yes", help="Do not 
 
 
 def _find(who: str) -> Person:
-    from mgface_edge.enrolment.people import find_person
+    from mgface_edge.admin.people import find_person
 
     return find_person(find_home(), who)
 

@@ -28,8 +28,8 @@ def sign(
 
     Example: mgface-edge stick sign /media/usb
     """
-    from mgface_edge.enrolment.signing import own_public_key
-    from mgface_edge.enrolment.stick import sign_stick
+    from mgface_edge.people.enrolment.signing import own_public_key
+    from mgface_edge.people.enrolment.stick import sign_stick
 
     home, now = find_home(), datetime.now(UTC)
     stick = path or opt.choose_stick()
@@ -46,7 +46,7 @@ def key() -> None:
 
     Example: mgface-edge stick key
     """
-    from mgface_edge.enrolment.signing import own_public_key
+    from mgface_edge.people.enrolment.signing import own_public_key
 
     print(own_public_key(find_home()))
 
@@ -57,7 +57,7 @@ def pair(key: Key) -> None:
 
     Example: mgface-edge stick pair KEY
     """
-    from mgface_edge.enrolment import signing
+    from mgface_edge.people.enrolment import signing
 
     signing.pair(find_home(), key)
     print("Paired. This door now enrols from sticks signed with that key.")
@@ -69,7 +69,7 @@ def unpair(key: Key) -> None:
 
     Example: mgface-edge stick unpair KEY
     """
-    from mgface_edge.enrolment import signing
+    from mgface_edge.people.enrolment import signing
 
     signing.pair(find_home(), key, paired=False)
     print("Unpaired.")
@@ -81,7 +81,7 @@ def paired() -> None:
 
     Example: mgface-edge stick paired
     """
-    from mgface_edge.gallery.store import Store
+    from mgface_edge.people.store import Store
 
     with Store(find_home()).reading() as gallery:
         print("\n".join(gallery.sticks.signers()) or "No key is paired.")
@@ -95,7 +95,7 @@ def enroll(path: Stick = None, config: opt.ConfigFile = None, as_json: opt.AsJso
     """
     from mgface_edge.clock import SiteClock
     from mgface_edge.config import load_config
-    from mgface_edge.enrolment.stick import enrol_stick
+    from mgface_edge.people.enrolment.stick import enrol_stick
 
     home = find_home()
     report = enrol_stick(home, path or opt.choose_stick(), load_config(config).enrolment, SiteClock(home).read())

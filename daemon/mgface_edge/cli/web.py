@@ -10,7 +10,7 @@ import typer
 from mgface_edge.cli import options as opt
 from mgface_edge.errors import UsageError
 from mgface_edge.home import find_home
-from mgface_edge.person import printable
+from mgface_edge.people.person import printable
 
 app = typer.Typer()
 console = typer.Typer(help="Say who may use the admin console.", no_args_is_help=True)
@@ -35,7 +35,7 @@ def shortlist(
     """
     from mgface_edge.config import load_config
     from mgface_edge.files import write_private
-    from mgface_edge.shortlist.shortlister import shortlist_photos
+    from mgface_edge.people.shortlist.shortlister import shortlist_photos
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"The report can't go to {report}", "Give --report a .html file.")

@@ -16,12 +16,12 @@ from mgface_edge.demo.broker import embedded_broker
 from mgface_edge.demo.portraits import find_portraits
 from mgface_edge.demo.stills import film
 from mgface_edge.domain import Face, Image
-from mgface_edge.door.link import Link, Message
-from mgface_edge.door.settings import DoorSettings, MqttSettings
-from mgface_edge.enrolment.photos import BadPhoto, read_photo
 from mgface_edge.errors import UserError
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.detector import Detector, main_face
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.hardware.settings import DoorSettings, MqttSettings
+from mgface_edge.mqtt.client import Message, MqttClient
+from mgface_edge.people.enrolment.photos import BadPhoto, read_photo
 
 DOOR = DoorSettings(name="demo")
 CAMERA_SECONDS = 60
@@ -83,7 +83,7 @@ class Stage:
 
         with embedded_broker() as broker:
             self._say(f"   A subscriber of the demo's own broker, {broker}, prints what it receives.")
-            link = Link(MqttSettings(broker=broker), "mgface-demo-subscriber")
+            link = MqttClient(MqttSettings(broker=broker), "mgface-demo-subscriber")
             link.subscribe(DOOR.topic("decision"), on_decision)
             link.subscribe(DOOR.topic("unlock"), on_unlock)
             link.subscribe(DOOR.topic("status"), lambda status: gone.set() if status.payload == b"offline" else None)

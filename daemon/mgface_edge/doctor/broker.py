@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from logging.handlers import QueueHandler
 
 from mgface_edge.config import Config
-from mgface_edge.door import link
 from mgface_edge.errors import UserError
+from mgface_edge.mqtt import client as link
 
 _PATIENCE_SECONDS = 10
 
@@ -25,7 +25,7 @@ def visit_broker(config: Config) -> Visit:
     link.log.addHandler(listener := QueueHandler(complaints))
     statuses: list[bytes] = []
     try:
-        visitor = link.Link(config.mqtt, f"mgface-{config.door.name}-doctor-{os.getpid()}")
+        visitor = link.MqttClient(config.mqtt, f"mgface-{config.door.name}-doctor-{os.getpid()}")
         visitor.subscribe(config.door.topic("lock/status"), lambda message: statuses.append(message.payload))
         with visitor:
             deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from mgface_edge import control
+from mgface_edge.app.board import end_of_certificates, read_board
+from mgface_edge.app.modes import is_locked_down
 from mgface_edge.camera.feed import Repeat, open_feed
 from mgface_edge.camera.light import light_of
 from mgface_edge.clock import SiteClock
@@ -20,21 +22,19 @@ from mgface_edge.config import Config
 from mgface_edge.doctor.broker import Visit, visit_broker
 from mgface_edge.doctor.finding import Finding
 from mgface_edge.domain import Image
-from mgface_edge.door.pins import claim_output
-from mgface_edge.enrolment.photos import decode_photo
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.store import Store
+from mgface_edge.face.analyzer import FaceAnalyzer
+from mgface_edge.face.backbone import choose_backbone
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.runtime import RUNTIME
+from mgface_edge.face.settings import AcceleratorSettings
+from mgface_edge.faults import advice_for
+from mgface_edge.hardware.pins import claim_output
 from mgface_edge.home import SERVICE_HOME, foreign_files, make_home
-from mgface_edge.service.backbone import choose_backbone
-from mgface_edge.service.board import end_of_certificates, read_board
-from mgface_edge.service.examiner import Examiner
-from mgface_edge.service.faults import advice_for
-from mgface_edge.service.modes import is_locked_down
-from mgface_edge.sync.membership import Membership
-from mgface_edge.sync.rules import rules_in_force
-from mgface_edge.vision.bundle import Bundle
-from mgface_edge.vision.runtime import RUNTIME
-from mgface_edge.vision.settings import AcceleratorSettings
+from mgface_edge.people.enrolment.photos import decode_photo
+from mgface_edge.people.store import Store
+from mgface_edge.replication.membership import Membership
+from mgface_edge.replication.rules import rules_in_force
 
 SLOW_FRAME_MS = 250  # a grant takes several frames, and should come within a second
 _FRAMES_TO_SETTLE = 16  # for the exposure; each is at most a quarter of a second
@@ -76,7 +76,7 @@ class Examination:
         self._membership = Membership.load(home)
         self._rules = rules_in_force(config.rules, self._membership)
         self._picture: Image | None = None
-        self._examiner: Examiner | None = None
+        self._examiner: FaceAnalyzer | None = None
         self._running = False
         self.health: dict[str, Any] = {}
         """The daemon's, if it runs."""
@@ -147,7 +147,7 @@ class Examination:
     def _models(self) -> str:
         bundle = Bundle.open(self._home)
         self._backbone = choose_backbone(bundle, AcceleratorSettings() if self._running else self._config.accelerator)
-        self._examiner = Examiner(bundle, self._config.intent, self._config.liveness, self._backbone.model)
+        self._examiner = FaceAnalyzer(bundle, self._config.intent, self._config.liveness, self._backbone.model)
         if self.health.get("model_id", bundle.model_id) != bundle.model_id:
             raise Warn("The daemon still runs the models from before the last `convert`. Restart it.")
         if not self._config.liveness.enabled:

@@ -9,11 +9,11 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, Literal, get_origin
 
+from mgface_edge.audit.entries import Query, find
 from mgface_edge.config import Config
 from mgface_edge.doctor.finding import Finding
 from mgface_edge.errors import UserError
 from mgface_edge.files import write_private
-from mgface_edge.logbook.entries import Query, find
 from mgface_edge.section import Section
 
 _LAST_ENTRIES = 5000

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mgface_edge import control
+from mgface_edge.audit.entries import record_admin
 from mgface_edge.doctor.finding import Finding
 from mgface_edge.errors import UserError
-from mgface_edge.logbook.entries import record_admin
-from mgface_edge.service.faults import advice_for
+from mgface_edge.faults import advice_for
 
 _LOCK_ANSWER_SECONDS = 1
 _NOT_SENT = {

@@ -7,10 +7,10 @@ import re
 import unicodedata
 from pathlib import Path
 
+from mgface_edge.audit.entries import record_admin
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.files import cannot_write, write_private
 from mgface_edge.home import make_home
-from mgface_edge.logbook.entries import record_admin
 
 MIN_PASSWORD_CHARS, MAX_PASSWORD_CHARS = 12, 200
 _PREFIX = "console-admin-"

@@ -7,20 +7,20 @@ from typing import Any
 
 from mgface_edge.access.settings import IntentSettings, RulesSettings
 from mgface_edge.camera.settings import CameraSettings
-from mgface_edge.domain import Look, Match
-from mgface_edge.door.opener import Outcome
-from mgface_edge.door.settings import DoorSettings
-from mgface_edge.enrolment.settings import EnrolmentSettings
-from mgface_edge.person import Person
+from mgface_edge.domain import FaceFeatures, Match
+from mgface_edge.hardware.lock_driver import Outcome
+from mgface_edge.hardware.settings import DoorSettings
+from mgface_edge.people.enrolment.settings import EnrolmentSettings
+from mgface_edge.people.person import Person
 from mgface_edge.reasons import Reason
-from mgface_edge.web.doorstep import Doorstep
+from mgface_edge.web.kiosk_state import KioskState
 
 
 @dataclass(frozen=True)
 class View:
     """The screen's share: it can look, and change nothing."""
 
-    doorstep: Doorstep
+    doorstep: KioskState
     door: DoorSettings
     intent: IntentSettings
     local_relay: bool
@@ -39,7 +39,7 @@ class Controls:
     health: Callable[[], Mapping[str, Any]]
     advice_for: Callable[[str], str]
     """What to do about a fault."""
-    match: Callable[[Look], Match]
+    match: Callable[[FaceFeatures], Match]
     permit: Callable[[Person, bool], Reason]
     set_mode: Callable[[str, str], object]
     """Takes the mode, and who asks for it."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mgface_edge.access.mode import Mode
-from mgface_edge.enrolment.prompts import HINTS, PROMPTS
+from mgface_edge.people.enrolment.prompts import HINTS, PROMPTS
 from mgface_edge.reasons import Reason
-from mgface_edge.web.doorstep import NOT_RECOGNISED, Caller, Glimpse, Opening
+from mgface_edge.web.kiosk_state import NOT_RECOGNISED, Caller, FrameSnapshot, Opening
 
 Tone = Literal["idle", "hint", "go", "stop", "offline"]
 
@@ -80,7 +80,7 @@ _BY_PROMPT = dict(zip(PROMPTS, ("pose_straight", "pose_side", "pose_other_side")
 
 @dataclass(frozen=True)
 class Situation:
-    glimpse: Glimpse
+    glimpse: FrameSnapshot
     opening: Opening | None = None
     prompt: str | None = None
     mode: str = Mode.NORMAL

@@ -8,7 +8,7 @@ import cv2
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mgface_edge.domain import Image
-from mgface_edge.person import printable
+from mgface_edge.people.person import printable
 
 STATIC = Path(__file__).with_name("static")
 _VIEW_SIDE_PX = 480

@@ -15,8 +15,8 @@ from starlette.staticfiles import StaticFiles
 
 from mgface_edge.errors import UserError
 from mgface_edge.web.console import door, enrolling, log, people, shortlist
+from mgface_edge.web.console.request import MAX_FORM_BYTES, AdminRequest, Console, admin_route, read_form
 from mgface_edge.web.console.sessions import Sessions, TooManyAttempts
-from mgface_edge.web.console.visit import MAX_FORM_BYTES, Console, Visit, admin_route, read_form
 from mgface_edge.web.controls import Controls
 from mgface_edge.web.rendering import STATIC, render
 from mgface_edge.web.server import LOOPBACK_NAMES
@@ -42,7 +42,7 @@ def console_app(controls: Controls, settings: ConsoleSettings) -> Starlette:
         response.set_cookie(console.cookie, session.token, secure=secure, httponly=True, samesite="strict")
         return response
 
-    def sign_out(visit: Visit) -> Response:
+    def sign_out(visit: AdminRequest) -> Response:
         console.sessions.sign_out(visit.session)
         response = RedirectResponse("/sign-in", 303)
         response.delete_cookie(console.cookie, secure=secure)

@@ -5,18 +5,18 @@ import threading
 from starlette.responses import Response
 
 from mgface_edge.access.mode import Mode
+from mgface_edge.audit.entries import Query
 from mgface_edge.errors import UserError
-from mgface_edge.logbook.entries import Query
-from mgface_edge.sync.overview import list_doors
+from mgface_edge.replication.overview import list_doors
 from mgface_edge.web.console import words
 from mgface_edge.web.console.log import newest_rows
-from mgface_edge.web.console.visit import Visit, admin_route
+from mgface_edge.web.console.request import AdminRequest, admin_route
 
 DECISIONS_SHOWN = 12
 _spending = threading.Lock()
 
 
-def show_door(visit: Visit) -> Response:
+def show_door(visit: AdminRequest) -> Response:
     view = visit.controls.view
     return visit.page(
         "door",
@@ -28,15 +28,15 @@ def show_door(visit: Visit) -> Response:
     )
 
 
-def show_health(visit: Visit) -> Response:
+def show_health(visit: AdminRequest) -> Response:
     return visit.page("health", health=visit.controls.health(), faults=_faults(visit), doors=list_doors(visit.home))
 
 
-def _faults(visit: Visit) -> dict[str, str]:
+def _faults(visit: AdminRequest) -> dict[str, str]:
     return {fault: visit.controls.advice_for(fault) for fault in visit.controls.view.faults()}
 
 
-def set_mode(visit: Visit) -> Response:
+def set_mode(visit: AdminRequest) -> Response:
     notices = {Mode.LOCKDOWN.value: "The door is in lockdown.", Mode.NORMAL.value: "The door is back to normal."}
     if (mode := visit.text("mode")) not in notices:
         raise UserError("That is not a mode", "Use the buttons on the door's page.")
@@ -44,12 +44,12 @@ def set_mode(visit: Visit) -> Response:
     return visit.done(notices[mode], "/")
 
 
-def test_unlock(visit: Visit) -> Response:
+def test_unlock(visit: AdminRequest) -> Response:
     unlock(visit, "test_unlock")
     return visit.done("The unlock was sent. Check that the door opened.", "/")
 
 
-def unlock(visit: Visit, action: str, person_id: str | None = None) -> None:
+def unlock(visit: AdminRequest, action: str, person_id: str | None = None) -> None:
     """Each page carries a ticket that is good for one unlock, so neither a double click nor a reload opens twice."""
     with _spending:
         if (ticket := visit.text("ticket")) in visit.session.spent_tickets:

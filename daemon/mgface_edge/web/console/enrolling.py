@@ -8,32 +8,32 @@ from pathlib import Path, PureWindowsPath
 
 from starlette.responses import JSONResponse, Response
 
-from mgface_edge.enrolment.details import parse_details
-from mgface_edge.enrolment.enrol import enrol
-from mgface_edge.enrolment.people import find_person
-from mgface_edge.enrolment.photos import BadPhoto
-from mgface_edge.enrolment.plan import Applicant, Plan
-from mgface_edge.enrolment.report import Skip
-from mgface_edge.enrolment.sitting import sit_at_camera
+from mgface_edge.admin.people import find_person
 from mgface_edge.errors import UserError
-from mgface_edge.person import Person, clean_name, printable
+from mgface_edge.people.enrolment.details import parse_details
+from mgface_edge.people.enrolment.enrol import enrol
+from mgface_edge.people.enrolment.live_capture import sit_at_camera
+from mgface_edge.people.enrolment.photos import BadPhoto
+from mgface_edge.people.enrolment.plan import Applicant, Plan
+from mgface_edge.people.enrolment.report import Skip
+from mgface_edge.people.person import Person, clean_name, printable
 from mgface_edge.web.console.jobs import previews
 from mgface_edge.web.console.people import FIELDS, typed_details
-from mgface_edge.web.console.visit import DRAFT_SECONDS, Visit, admin_route
+from mgface_edge.web.console.request import DRAFT_SECONDS, AdminRequest, admin_route
 from mgface_edge.web.rendering import view_of
 
 _DOUBTS = ("mismatch", "duplicate", "erased")
 """What an admin may overrule."""
 
 
-def show_form(visit: Visit, problems: Sequence[UserError] = (), doubted: Plan | None = None) -> Response:
+def show_form(visit: AdminRequest, problems: Sequence[UserError] = (), doubted: Plan | None = None) -> Response:
     draft, pictures = _draft(visit, doubted) if doubted else (None, [])
     texts = dict.fromkeys(FIELDS, "") | typed_details(visit)
     values = {"person": _known(visit), "texts": texts, "draft": draft, "pictures": pictures}
     return visit.page("add", 400 if problems else 200, problems=problems, **values)
 
 
-def add(visit: Visit) -> Response:
+def add(visit: AdminRequest) -> Response:
     person = _known(visit)
     try:
         name = person.name if person else clean_name(visit.text("name"))
@@ -52,7 +52,7 @@ def add(visit: Visit) -> Response:
     return visit.page("review", name=name, person=person, texts=texts, draft=draft, pictures=pictures)
 
 
-def add_draft(visit: Visit) -> Response:
+def add_draft(visit: AdminRequest) -> Response:
     plan = visit.console.drafts.by_key().get(key := visit.text("draft"))
     if visit.text("discard"):
         visit.console.drafts.drop(key)
@@ -69,18 +69,18 @@ def add_draft(visit: Visit) -> Response:
     return response
 
 
-def watch_sitting(visit: Visit) -> Response:
+def watch_sitting(visit: AdminRequest) -> Response:
     """The camera is shown only while a sitting is on."""
     doorstep = visit.controls.view.doorstep
     prompt, image = doorstep.prompt, doorstep.glimpse.image
     return JSONResponse({"prompt": prompt, "view": view_of(image) if prompt and image is not None else None})
 
 
-def _known(visit: Visit) -> Person | None:
+def _known(visit: AdminRequest) -> Person | None:
     return find_person(visit.home, who) if (who := visit.text("person")) else None
 
 
-def _from_uploads(visit: Visit, name: str) -> Plan:
+def _from_uploads(visit: AdminRequest, name: str) -> Plan:
     files: dict[Path, bytes] = {}
     for place, (file_name, content) in enumerate(visit.uploads("photos")):
         files[Path(str(place), PureWindowsPath(file_name).name[-100:])] = content  # a phone calls them all image.jpg
@@ -89,7 +89,7 @@ def _from_uploads(visit: Visit, name: str) -> Plan:
     return Plan([Applicant(name, tuple(files))], read=files.__getitem__)
 
 
-def _from_camera(visit: Visit, name: str) -> Plan:
+def _from_camera(visit: AdminRequest, name: str) -> Plan:
     doorstep = visit.controls.view.doorstep
 
     def say(prompt: str | None) -> None:
@@ -102,13 +102,13 @@ def _from_camera(visit: Visit, name: str) -> Plan:
         say(None)
 
 
-def _draft(visit: Visit, plan: Plan) -> tuple[str, list[str]]:
+def _draft(visit: AdminRequest, plan: Plan) -> tuple[str, list[str]]:
     """Keeps the plan. Its key, and its pictures to show."""
     visit.console.drafts.keep(key := secrets.token_urlsafe(), plan)
     return key, visit.console.helper.run(partial(previews, plan))
 
 
-def _carry_out(visit: Visit, plan: Plan, vouched: bool) -> Response:
+def _carry_out(visit: AdminRequest, plan: Plan, vouched: bool) -> Response:
     (applicant,) = plan.applicants
     confirmed = [applicant.name] if vouched else []
     job = partial(enrol, visit.home, plan, visit.controls.enrolment, confirmed=confirmed, actor=visit.session.actor)

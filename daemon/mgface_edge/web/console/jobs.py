@@ -4,15 +4,15 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
-from mgface_edge.domain import Image, Look, Match
-from mgface_edge.enrolment.faces import Studio
-from mgface_edge.enrolment.photos import decode_photo
-from mgface_edge.enrolment.plan import Plan
+from mgface_edge.domain import FaceFeatures, Image, Match
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.store import Store
-from mgface_edge.shortlist.result import Shortlist
-from mgface_edge.shortlist.shortlister import Shortlister
-from mgface_edge.vision.bundle import Bundle
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.enrolment.photos import decode_photo
+from mgface_edge.people.enrolment.plan import Plan
+from mgface_edge.people.shortlist.result import Shortlist
+from mgface_edge.people.shortlist.shortlister import Shortlister
+from mgface_edge.people.store import Store
 from mgface_edge.web.rendering import view_of
 
 
@@ -20,7 +20,9 @@ def load_models(home: Path, model_id: str) -> None:
     _models(home, model_id)
 
 
-def make_shortlist(home: Path, model_id: str, picture: bytes | Image, match: Callable[[Look], Match]) -> Shortlist:
+def make_shortlist(
+    home: Path, model_id: str, picture: bytes | Image, match: Callable[[FaceFeatures], Match]
+) -> Shortlist:
     """`picture` is a photo's file, or an aligned crop. `match` asks the daemon's own gallery."""
     bundle, studio = _models(home, model_id)
     shortlister = Shortlister(Store(home), bundle, studio, match)
@@ -34,8 +36,8 @@ def previews(plan: Plan) -> list[str]:
 
 
 @lru_cache(maxsize=1)
-def _models(home: Path, model_id: str) -> tuple[Bundle, Studio]:
+def _models(home: Path, model_id: str) -> tuple[Bundle, PhotoAnalyzer]:
     bundle = Bundle.open(home)
     if bundle.model_id != model_id:
         raise UserError("The models have changed since the daemon started", "Restart it.")
-    return bundle, Studio(bundle)
+    return bundle, PhotoAnalyzer(bundle)

@@ -12,13 +12,13 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response, StreamingResponse
 
+from mgface_edge.audit.entries import Kind, Query, find
+from mgface_edge.audit.names import Names
+from mgface_edge.audit.report import Row, to_row
+from mgface_edge.audit.times import parse_period
 from mgface_edge.errors import UserError
-from mgface_edge.logbook.entries import Kind, Query, find
-from mgface_edge.logbook.names import Names
-from mgface_edge.logbook.report import Row, to_row
-from mgface_edge.logbook.times import parse_period
-from mgface_edge.person import clean_text
-from mgface_edge.web.console.visit import Visit, admin_route
+from mgface_edge.people.person import clean_text
+from mgface_edge.web.console.request import AdminRequest, admin_route
 
 ROWS_A_PAGE = 50
 SHOWS = {
@@ -33,13 +33,13 @@ SHOWS = {
 _FILTERS = ("person", "since", "until", "show")
 
 
-def newest_rows(visit: Visit, query: Query) -> list[Row]:
+def newest_rows(visit: AdminRequest, query: Query) -> list[Row]:
     names, zone = Names(visit.home), visit.controls.view.rules().zone
     entries = list(find(visit.home, query))
     return [to_row(entry, names.get, zone) | {"number": entry.number} for entry in reversed(entries)]
 
 
-def show_log(visit: Visit) -> Response:
+def show_log(visit: AdminRequest) -> Response:
     filters = {name: visit.text(name) for name in _FILTERS}
     values = {"filters": filters, "shows": SHOWS, "link": urlencode(filters), "before": visit.number("before")}
     try:
@@ -50,7 +50,7 @@ def show_log(visit: Visit) -> Response:
     return visit.page("log", rows=rows[:ROWS_A_PAGE], more=len(rows) > ROWS_A_PAGE, **values)
 
 
-def export_log(visit: Visit) -> Response:
+def export_log(visit: AdminRequest) -> Response:
     """By the `log` command in a process of its own: in this one, a million rows would slow the door."""
     query = _query(visit)
     options = [f"--{name}={text}" for name in ("person", "since", "until") if (text := _text(visit, name))]
@@ -80,11 +80,11 @@ async def _csv_from_command(options: list[str], environment: dict[str, str]) -> 
             process.kill()
 
 
-def _text(visit: Visit, name: str) -> str | None:
+def _text(visit: AdminRequest, name: str) -> str | None:
     return clean_text(visit.text(name), f"filter {name}") or None
 
 
-def _query(visit: Visit) -> Query:
+def _query(visit: AdminRequest) -> Query:
     person, show, zone = _text(visit, "person"), visit.text("show"), visit.controls.view.rules().zone
     return Query(
         *parse_period(_text(visit, "since"), _text(visit, "until"), datetime.now(UTC), zone),

@@ -6,18 +6,18 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
-from mgface_edge.enrolment import people
-from mgface_edge.enrolment.details import parse_details
+from mgface_edge.admin import people
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.store import Store
-from mgface_edge.person import Person
-from mgface_edge.web.console.visit import Visit, admin_route
+from mgface_edge.people.enrolment.details import parse_details
+from mgface_edge.people.person import Person
+from mgface_edge.people.store import Store
+from mgface_edge.web.console.request import AdminRequest, admin_route
 
 PEOPLE_A_PAGE = 25
 FIELDS = ("name", "staff_id", "groups", "valid_from", "valid_until", "consent_date", "consent_reference")
 
 
-def show_people(visit: Visit) -> Response:
+def show_people(visit: AdminRequest) -> Response:
     search, skipped = visit.text("search"), visit.number("skip")
     found = people.search_people(visit.home, search)
     shown = found[skipped : skipped + PEOPLE_A_PAGE]
@@ -36,11 +36,11 @@ def show_people(visit: Visit) -> Response:
     )
 
 
-def show_person(visit: Visit) -> Response:
+def show_person(visit: AdminRequest) -> Response:
     return _person_page(visit, person_of(visit))
 
 
-def edit(visit: Visit) -> Response:
+def edit(visit: AdminRequest) -> Response:
     """Only what the admin changed is saved, so that an old page undoes nobody else's edit."""
     person, texts = person_of(visit), typed_details(visit)
     changed = {name: text for name, text in texts.items() if text != visit.text(f"was_{name}")}
@@ -52,31 +52,31 @@ def edit(visit: Visit) -> Response:
     return visit.done(f"Saved {person.name}." if changed else "Nothing was changed.", f"/people/{person.id}")
 
 
-def suspend(visit: Visit) -> Response:
+def suspend(visit: AdminRequest) -> Response:
     person, suspended = person_of(visit), visit.text("suspended") != "no"
     people.set_suspended(visit.home, person, suspended, visit.session.actor)
     return visit.done(f"{'Suspended' if suspended else 'Resumed'} {person.name}.", f"/people/{person.id}")
 
 
-def remove_look(visit: Visit) -> Response:
+def remove_look(visit: AdminRequest) -> Response:
     people.remove_look(visit.home, person := person_of(visit), visit.text("look"), visit.session.actor)
     return visit.done(f"Removed that picture of {person.name}.", f"/people/{person.id}")
 
 
-def ask_to_erase(visit: Visit) -> Response:
+def ask_to_erase(visit: AdminRequest) -> Response:
     return visit.page("erase", person=person_of(visit))
 
 
-def erase(visit: Visit) -> Response:
+def erase(visit: AdminRequest) -> Response:
     people.erase(visit.home, person := person_of(visit), visit.session.actor)
     return visit.done(f"Erased {person.name}. Backups made before now still hold them.", "/people")
 
 
-def person_of(visit: Visit) -> Person:
+def person_of(visit: AdminRequest) -> Person:
     return people.find_person(visit.home, visit.request.path_params["person"])
 
 
-def typed_details(visit: Visit) -> dict[str, str]:
+def typed_details(visit: AdminRequest) -> dict[str, str]:
     return {name: visit.text(name) for name in FIELDS if name in visit.form}
 
 
@@ -85,7 +85,7 @@ def texts_of(person: Person) -> dict[str, str]:
     return {name: fields[name] or "" for name in FIELDS}
 
 
-def _person_page(visit: Visit, person: Person, status: int = 200, **values: Any) -> Response:
+def _person_page(visit: AdminRequest, person: Person, status: int = 200, **values: Any) -> Response:
     with Store(visit.home).reading() as gallery:
         portraits = gallery.dossier(person).portraits
     saved = texts_of(person)

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mgface_edge.audit.entries import record_admin
 from mgface_edge.errors import UserError
-from mgface_edge.logbook.entries import record_admin
 from mgface_edge.web.admins import admin_key, credential, password_fits
 
 IDLE_SECONDS = 30 * 60

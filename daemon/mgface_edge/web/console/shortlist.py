@@ -5,22 +5,22 @@ from functools import partial
 
 from starlette.responses import Response
 
+from mgface_edge.admin.people import find_person
 from mgface_edge.domain import Image
-from mgface_edge.enrolment.people import find_person
 from mgface_edge.errors import UserError
-from mgface_edge.gallery.crops import pack_crop
-from mgface_edge.person import Person
+from mgface_edge.people.crops import pack_crop
+from mgface_edge.people.person import Person
+from mgface_edge.people.shortlist.result import Shortlist
 from mgface_edge.reasons import Reason
-from mgface_edge.shortlist.result import Shortlist
 from mgface_edge.web.console import words
 from mgface_edge.web.console.door import unlock
 from mgface_edge.web.console.jobs import load_models, make_shortlist
-from mgface_edge.web.console.visit import Visit, admin_route, is_refresh
+from mgface_edge.web.console.request import AdminRequest, admin_route, is_refresh
 
 _ADMINS_TO_JUDGE = (Reason.GRANTED, Reason.MASK_REQUIRED, Reason.MASK_FORBIDDEN)
 
 
-def show_start(visit: Visit, problems: Sequence[UserError] = ()) -> Response:
+def show_start(visit: AdminRequest, problems: Sequence[UserError] = ()) -> Response:
     if not is_refresh(visit.request):
         visit.console.helper.prepare(partial(load_models, visit.home, visit.controls.model_id))
     view = visit.controls.view
@@ -32,7 +32,7 @@ def show_start(visit: Visit, problems: Sequence[UserError] = ()) -> Response:
     return visit.page("shortlist_start", 400 if problems else 200, **values)
 
 
-def of_photo(visit: Visit) -> Response:
+def of_photo(visit: AdminRequest) -> Response:
     uploads = visit.uploads("photo")
     if not uploads:
         return show_start(visit, [UserError("No photo was chosen", "Choose one.")])
@@ -42,14 +42,14 @@ def of_photo(visit: Visit) -> Response:
     return _show(visit, result, source="photo")
 
 
-def of_refused(visit: Visit) -> Response:
+def of_refused(visit: AdminRequest) -> Response:
     face = visit.controls.view.doorstep.refused.by_key().get(visit.request.path_params["decision"])
     if face is None:
         return show_start(visit, [UserError("That face is no longer kept", "Ask them to look at the camera again.")])
     return _show(visit, _make(visit, face.crop), source="door")
 
 
-def let_in(visit: Visit) -> Response:
+def let_in(visit: AdminRequest) -> Response:
     person = find_person(visit.home, visit.text("person"))
     if bar := _bar(visit, person):
         visit.record("let_in", person.id, unlock=bar)
@@ -58,18 +58,18 @@ def let_in(visit: Visit) -> Response:
     return visit.done(f"You opened the door for {person.name}.", "/")
 
 
-def _make(visit: Visit, picture: bytes | Image) -> Shortlist:
+def _make(visit: AdminRequest, picture: bytes | Image) -> Shortlist:
     controls = visit.controls
     return visit.console.helper.run(partial(make_shortlist, visit.home, controls.model_id, picture), controls.match)
 
 
-def _bar(visit: Visit, person: Person) -> Reason | None:
+def _bar(visit: AdminRequest, person: Person) -> Reason | None:
     """The site's rules hold for someone whom an admin recognises, too."""
     reason = visit.controls.permit(person, False)
     return None if reason in _ADMINS_TO_JUDGE else reason
 
 
-def _show(visit: Visit, result: Shortlist, source: str) -> Response:
+def _show(visit: AdminRequest, result: Shortlist, source: str) -> Response:
     visit.record("shortlist_shown", source=source)
     bars = {one.person.id: _bar(visit, one.person) for one in result.suggestions}
     return visit.page("shortlist", result=result, bars=bars)

@@ -1,0 +1,93 @@
+"""Times each stage of a frame on this board, on the bundle's average face and a made-up gallery."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from mgface_edge.domain import Frame, Image, Template, unit
+from mgface_edge.face.align import CROP_PX, align
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.detector import Detector
+from mgface_edge.face.encoder import Encoder
+from mgface_edge.face.liveness import Liveness, has_liveness
+from mgface_edge.face.quality import find_flaw
+from mgface_edge.face.tracker import Tracker
+from mgface_edge.people.matcher import Matcher
+from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.templates import TemplateMaker
+
+FRAME_SIZE = (640, 480)
+FRAMES_A_SECOND = 30
+RUNS = 30
+
+
+@dataclass(frozen=True)
+class Timing:
+    stage: str
+    median_ms: float
+    worst_ms: float
+
+
+def synthetic_templates(bundle: Bundle, people: int) -> list[Template]:
+    """Random vectors in the shape of a real template. They are harder for HNSW than faces, which cluster."""
+    vector = TemplateMaker(bundle, Encoder(bundle)).make(_mean_face(bundle, CROP_PX))
+    vectors = 2**0.5 * unit(np.random.default_rng(0).standard_normal((people, len(vector)), np.float32))
+    vectors[:, 0] = vector[0]
+    return [Template(str(number), row) for number, row in enumerate(vectors)]
+
+
+def time_stages(bundle: Bundle, people: int, settings: MatchingSettings) -> list[Timing]:
+    cv2.setNumThreads(1)
+    detector, encoder, image = Detector(bundle), Encoder(bundle), _scene(bundle)
+    matcher = Matcher(bundle, synthetic_templates(bundle, people), settings)
+    matcher.index.ready.wait()
+    face = detector.find_in_photo(image)[0]
+    crop = align(image, face)
+    bare = encoder.encode(crop)
+    masked, maker = replace(bare, mask_probability=1), TemplateMaker(bundle, encoder)
+    tracker, empty, clock = Tracker(detector), np.full_like(image, 128), iter(range(10 * RUNS))
+
+    def whole_frame() -> None:
+        near = detector.detect_near(image, face) or face
+        find_flaw(image, near, aligned := align(image, near))
+        matcher.match(encoder.encode(aligned))
+
+    stages: dict[str, Callable[[], object]] = {
+        "an empty doorway": lambda: tracker.follow(Frame(empty, next(clock) / FRAMES_A_SECOND)),
+        "search the whole frame": lambda: detector.detect(image),
+        "follow a face": lambda: detector.detect_near(image, face),
+        "align and check": lambda: find_flaw(image, face, align(image, face)),
+        "backbone and heads": lambda: encoder.encode(crop),
+        "match a bare face": lambda: matcher.match(bare),
+        "match a masked face": lambda: matcher.match(masked),
+        "a frame with a face": whole_frame,
+        "make a template": lambda: maker.make(crop),
+    }
+    if has_liveness(bundle):
+        liveness = Liveness(bundle)
+        stages["liveness"] = lambda: liveness.score(image, face, masked=False)
+    return [_time(stage, work) for stage, work in stages.items()]
+
+
+def _mean_face(bundle: Bundle, side_px: int) -> Image:
+    return cv2.resize(bundle.arrays("mean_face")["picture"], (side_px, side_px))
+
+
+def _scene(bundle: Bundle) -> Image:
+    width, height = FRAME_SIZE
+    sides = (width - height) // 2
+    return cv2.copyMakeBorder(_mean_face(bundle, height), 0, 0, sides, sides, cv2.BORDER_REPLICATE)
+
+
+def _time(stage: str, work: Callable[[], object]) -> Timing:
+    work()
+    times_ms = []
+    for _ in range(RUNS):
+        began = time.perf_counter()
+        work()
+        times_ms.append(1000 * (time.perf_counter() - began))
+    return Timing(stage, round(statistics.median(times_ms), 2), round(max(times_ms), 2))

@@ -1,0 +1,83 @@
+"""Entries for a person, a spreadsheet or a program to read. Names are looked up here, and never stored."""
+
+import csv
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any, TextIO
+
+from mgface_edge.audit.entries import Entry, Query, find
+from mgface_edge.people.person import printable
+
+FOLLOW_SECONDS = 0.25
+COLUMNS = ("time", "door", "kind", "reason", "person_id", "name", "actor", "details")
+
+Row = dict[str, Any]
+
+
+def follow(home: Path, query: Query, idle: Callable[[], object]) -> Iterator[Entry]:
+    """What the query finds, then each new entry that fits it, for ever."""
+    while True:
+        newest = max((entry.number for entry in find(home, Query(limit=1))), default=0)
+        if newest < query.after_number:  # the log was moved away, and a new one started
+            query = replace(query, after_number=0)
+        for entry in find(home, query):
+            newest = max(newest, entry.number)
+            yield entry
+        query = replace(query, after_number=newest, limit=None)
+        idle()
+        time.sleep(FOLLOW_SECONDS)
+
+
+def to_row(entry: Entry, name_of: Callable[[str], str | None], zone: tzinfo | None) -> Row:
+    return {
+        "time": entry.time.astimezone(zone).isoformat(timespec="milliseconds"),
+        "door": entry.door,
+        "kind": entry.kind,
+        "reason": entry.reason,
+        "person_id": entry.person_id,
+        "name": entry.person_id and name_of(entry.person_id),
+        "actor": entry.actor,
+        "details": entry.details,
+    }
+
+
+def write_json(rows: Iterable[Row], out: TextIO) -> int:
+    return sum(bool(out.write(json.dumps(row) + "\n")) for row in rows)
+
+
+def write_csv(rows: Iterable[Row], out: TextIO) -> int:
+    writer = csv.writer(out)
+    writer.writerow(COLUMNS)
+    flat = (row | {"details": json.dumps(row["details"])} for row in rows)
+    return sum(bool(writer.writerow(_as_text(row[column] or "") for column in COLUMNS)) for row in flat)
+
+
+def write_lines(rows: Iterable[Row], out: TextIO) -> int:
+    return sum(bool(out.write(_line(row) + "\n")) for row in rows)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _line(row: Row) -> str:
+    details = dict(row["details"])
+    what = row["reason"]
+    if row["kind"] == "decision":
+        unlock = details.pop("unlock", None)
+        what = (
+            f"refused: {what}" if what != "granted" else what if unlock == "sent" else f"granted, not opened: {unlock}"
+        )
+        details = {key: details.get(key) for key in ("masked", "score")}
+    elif row["kind"] != "admin":
+        what = f"{row['kind']}: {what}"
+    notes = [f"by {row['actor']}"] if row["actor"] else []
+    notes += [f"{key}={value}" for key, value in details.items() if value is not None]
+    who = row["name"] or row["person_id"] or "-"
+    line = f"{row['time'][:19].replace('T', ' ')}  {row['door'] or '-':<8}  {what:<28}  {who:<24}  {' '.join(notes)}"
+    return printable(line).rstrip()

@@ -1,0 +1,190 @@
+"""The config sections of the door: its name, its broker, its lock and what is wired to it."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, IPvAnyAddress, field_validator, model_validator
+
+from mgface_edge.section import Section
+
+Preset = Literal[
+    "signed", "gpio", "shelly-gen1", "shelly-gen2", "tasmota", "zigbee2mqtt", "nuki", "esphome", "esp-rfid", "custom"
+]
+Command = Literal["unlock", "lockdown", "normal"]
+
+PULSE_PLACEHOLDER = re.compile(r"\$(pulse_seconds|pulse_ms)\b")
+MAX_PULSE_SECONDS = 60
+MAX_UNLOCK_LIFETIME_SECONDS = 10
+
+
+def _check_topic(topic: str) -> str:
+    if not topic.isprintable() or re.search(r"[+#]|^\$|^/|/$|^$", topic):
+        raise ValueError("a topic can't be empty, hold + or #, start with $ or /, or end with /")
+    return topic
+
+
+Topic = Annotated[str, Field(max_length=200), AfterValidator(_check_topic)]
+
+
+class DoorSettings(Section):
+    name: str = Field(
+        "front",
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$",
+        description="This door in topics (`mgface/<name>/...`) and in the log. Each door on a broker needs its own.",
+    )
+    pulse_seconds: float = Field(3, ge=0.2, le=MAX_PULSE_SECONDS, description="How long one unlock releases the lock.")
+    unlock_lifetime_seconds: float = Field(
+        3,
+        ge=1,
+        le=MAX_UNLOCK_LIFETIME_SECONDS,
+        description="An unlock expires this long after the frame that earned it. It is sent in the first half.",
+    )
+    publish_names: bool = Field(False, description="Add the person's name to a granted `decision`.")
+
+    def topic(self, leaf: str) -> str:
+        return f"mgface/{self.name}/{leaf}"
+
+
+class MqttSettings(Section):
+    broker: str = Field(
+        "mqtt://127.0.0.1:1883", max_length=300, description="`mqtt://HOST:PORT`, or `mqtts://HOST:PORT` for TLS."
+    )
+    username: str | None = Field(None, min_length=1, max_length=200, description="The login at the broker.")
+    password_file: Path | None = Field(None, description="A file whose first line is the login's password.")
+    ca_file: Path | None = Field(None, description="The CA that signed the broker's certificate. Unset: the system's.")
+    cert_file: Path | None = Field(None, description="A client certificate, if the broker asks for one.")
+    key_file: Path | None = Field(None, description="The unencrypted key of `cert_file`, unless that file holds it.")
+    keepalive_seconds: int = Field(10, ge=5, le=300, description="How often an idle connection is checked.")
+
+    @field_validator("broker")
+    @classmethod
+    def _check_broker(cls, broker: str) -> str:
+        if "@" in broker:
+            raise ValueError("keep the login out of the address: use mqtt.username and mqtt.password_file")
+        url = urlsplit(broker)
+        extras = url.path.strip("/") or url.query or url.fragment
+        if url.scheme not in ("mqtt", "mqtts") or not url.hostname or url.port == 0 or extras:
+            raise ValueError("write it as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS")
+        url.hostname.encode("idna")  # raises ValueError on a name that no resolver takes
+        return broker
+
+    @model_validator(mode="after")
+    def _check_files(self) -> Self:
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("certificates are set but the broker is not TLS: start its address with mqtts://")
+        if self.password_file and not self.username:
+            raise ValueError("password_file needs a username")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs a cert_file")
+        return self
+
+    @property
+    def tls(self) -> bool:
+        return urlsplit(self.broker).scheme == "mqtts"
+
+    @property
+    def address(self) -> tuple[str, int]:
+        url = urlsplit(self.broker)
+        return str(url.hostname), url.port or (8883 if self.tls else 1883)
+
+
+class LockSettings(Section):
+    preset: Preset = Field(
+        "signed", description="The lock to drive. `signed` only publishes `unlock`, which `mgface-edge lock` obeys."
+    )
+    topic: Topic | None = Field(None, description="The lock's own topic. For `custom`, the whole command topic.")
+    payload: str | None = Field(
+        None, max_length=1000, description="For `custom`: what to send. `$pulse_seconds` and `$pulse_ms` are filled in."
+    )
+    ip_address: IPvAnyAddress | None = Field(None, description="For `esp-rfid`: the board's own IP address.")
+    unlatch: bool = Field(False, description="For `nuki` and `esphome`: pull the latch as well as the bolt.")
+    relocks_itself: bool = Field(False, description="Confirms that you set the lock's own auto-off or auto-lock timer.")
+    pin: int | None = Field(None, ge=0, le=27, description="For `gpio` and `mgface-edge lock`: the relay's BCM pin.")
+    active_low: bool = Field(False, description="The relay board switches on when its pin is low.")
+    public_key_file: Path | None = Field(
+        None, description="For `mgface-edge lock`: a file with what `mgface-edge lock-key` prints on the kiosk."
+    )
+
+    @property
+    def takes_pulse_length(self) -> bool:
+        """Whether each command also tells the lock when to close again."""
+        if self.preset == "custom":
+            return bool(PULSE_PLACEHOLDER.search(self.payload or ""))
+        return self.preset in ("signed", "gpio", "shelly-gen2", "tasmota")
+
+    @model_validator(mode="after")
+    def _check_preset(self) -> Self:
+        needs = {"signed": (), "gpio": ("pin",), "custom": ("topic", "payload"), "esp-rfid": ("topic", "ip_address")}
+        needed = needs.get(self.preset, ("topic",))
+        allowed = (*needed, "pin") if self.public_key_file else needed
+        for key in ("topic", "payload", "ip_address", "pin"):
+            if key in needed and getattr(self, key) is None:
+                raise ValueError(f"the {self.preset} preset needs lock.{key}")
+            if key not in allowed and getattr(self, key) is not None:
+                or_key = " (or, for `mgface-edge lock`, lock.public_key_file)" * (key == "pin")
+                raise ValueError(
+                    f"the {self.preset} preset does not use lock.{key}: remove it, or set lock.preset{or_key}"
+                )
+        if self.unlatch and self.preset not in ("nuki", "esphome"):
+            raise ValueError("only the nuki and esphome presets can unlatch")
+        if not (self.takes_pulse_length or self.relocks_itself):
+            raise ValueError(
+                f"the {self.preset} preset can't tell the lock when to close again, so the door could stay open: "
+                "set the lock's own auto-off or auto-lock timer, then confirm it with lock.relocks_itself = true"
+            )
+        return self
+
+
+class InputSettings(Section):
+    contact_pin: int | None = Field(
+        None, ge=0, le=27, description="The BCM pin of a door contact that joins it to ground while the door is shut."
+    )
+    exit_button_pin: int | None = Field(
+        None, ge=0, le=27, description="The BCM pin that the exit button joins to ground. It is only listened to."
+    )
+    held_open_seconds: float = Field(30, ge=1, le=3600, description="A door open for longer raises `held_open`.")
+    grace_seconds: float = Field(
+        5,
+        ge=0,
+        le=120,
+        description="How long after a pulse or the exit button the door may open without `forced_open`.",
+    )
+
+    @model_validator(mode="after")
+    def _check_button(self) -> Self:
+        if self.exit_button_pin is not None and self.contact_pin is None:
+            raise ValueError("exit_button_pin only tells an exit from a forced door, so it needs a contact_pin")
+        return self
+
+
+class HomeAssistantSettings(Section):
+    discovery: bool = Field(True, description="Tell Home Assistant about this door.")
+    prefix: Topic = Field("homeassistant", description="Home Assistant's discovery prefix.")
+
+
+class RemoteSettings(Section):
+    commands: frozenset[Command] = Field(frozenset(), description="The commands that are obeyed over MQTT.")
+
+
+class DoorSections(Section):
+    """The sections that the door reads. The whole config extends this."""
+
+    door: DoorSettings = DoorSettings()
+    mqtt: MqttSettings = MqttSettings()
+    lock: LockSettings = LockSettings()
+    doorway: InputSettings = InputSettings()
+    home_assistant: HomeAssistantSettings = HomeAssistantSettings()
+    remote: RemoteSettings = RemoteSettings()
+
+    @model_validator(mode="after")
+    def _check_door(self) -> Self:
+        pins = [
+            pin for pin in (self.lock.pin, self.doorway.contact_pin, self.doorway.exit_button_pin) if pin is not None
+        ]
+        if len(set(pins)) < len(pins):
+            raise ValueError("lock.pin, doorway.contact_pin and doorway.exit_button_pin must be different pins")
+        if self.remote.commands and not (self.mqtt.username or self.mqtt.cert_file):
+            raise ValueError("remote.commands needs a broker with logins, or anyone could send them: set mqtt.username")
+        return self

@@ -1,0 +1,1 @@
+"""Subscribers to the access controller's events, one a file."""

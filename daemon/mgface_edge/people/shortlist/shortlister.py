@@ -1,0 +1,99 @@
+"""Makes shortlists, for the command and the console alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mgface_edge.domain import FaceFeatures, Image, Match, Template
+from mgface_edge.errors import UserError
+from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.crops import pack_crop
+from mgface_edge.people.enrolment.faces import PhotoAnalyzer, flawed
+from mgface_edge.people.enrolment.identify import photos_in
+from mgface_edge.people.enrolment.known import read_known
+from mgface_edge.people.enrolment.parallel import in_order
+from mgface_edge.people.enrolment.photos import BadPhoto, read_file
+from mgface_edge.people.matcher import Matcher
+from mgface_edge.people.scoring import scoring_of
+from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.shortlist.fusion import FusedGallery, Fusion
+from mgface_edge.people.shortlist.odds import ODDS, rarity
+from mgface_edge.people.shortlist.regions import explain
+from mgface_edge.people.shortlist.result import Shortlist, Suggestion
+from mgface_edge.people.store import Store
+from mgface_edge.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Shortlister:
+    store: Store
+    bundle: Bundle
+    studio: PhotoAnalyzer
+    match: Callable[[FaceFeatures], Match]
+    fusion: Fusion | None = None
+    """Set if `match` gives its scores."""
+
+    def of_photo(self, data: bytes) -> Shortlist:
+        try:
+            subject = self.studio.subject_of_photo(data)
+        except BadPhoto as problem:
+            return Shortlist(problem=problem)
+        if subject is None:
+            return Shortlist(problem=flawed(Reason.NO_FACE))
+        if subject.has_rival:
+            rival = UserError("Another face is as likely to be the subject", "Crop the photo to one person.")
+            return self.of_face(subject.crop, subject.look, rival)
+        return self.of_face(subject.crop, subject.look, flawed(subject.flaw) if subject.flaw else None)
+
+    def of_face(self, crop: Image, look: FaceFeatures, problem: UserError | None = None) -> Shortlist:
+        match = self.match(look)
+        calibration = self.fusion.calibration if self.fusion else scoring_of(self.bundle).calibrations.get(match.route)
+        if calibration is None:
+            raise UserError("The models in use have no thresholds", "Make a recipe with `mgface-edge fit`.")
+        if match.objection in (Reason.COVERED, Reason.UNCLEAR_FACE):
+            problem = problem or flawed(match.objection)
+
+        with self.store.reading() as gallery:
+            templates = sum(gallery.photo_counts().values())
+            people = (gallery.person(candidate.person_id) for candidate in match.candidates)
+            dossiers = {person.id: gallery.dossier(person) for person in people if person}
+        model_id = self.bundle.model_id
+        theirs = {
+            person_id: [
+                Template(person_id, np.frombuffer(portrait.templates[model_id], "<f4"))
+                for portrait in dossier.portraits
+                if model_id in portrait.templates
+            ]
+            for person_id, dossier in dossiers.items()
+        }
+        # A daemon's gallery may still hold someone who was erased a moment ago.
+        scores = {one.person_id: one.score for one in match.candidates if theirs.get(one.person_id)}
+        findings = explain(self.bundle, self.studio.encoder, crop, look, {key: theirs[key] for key in scores})
+        probabilities = ODDS.probabilities(rarity(calibration, np.array(list(scores.values()))), templates)
+        suggestions = tuple(
+            Suggestion(dossiers[key].person, score, probability, findings[key], dossiers[key].portraits[0].crop)
+            for (key, score), probability in zip(scores.items(), probabilities.tolist(), strict=True)
+        )
+        return Shortlist(suggestions, pack_crop(crop), look.masked, problem)
+
+
+def shortlist_photos(
+    home: Path, paths: Sequence[Path], settings: MatchingSettings, fusion_file: Path | None = None
+) -> Iterator[tuple[Path, Shortlist]]:
+    photos = photos_in(paths)
+    bundle, store = Bundle.open(home), Store(home)
+    fusion = Fusion.load(fusion_file, bundle) if fusion_file else None
+    studio = PhotoAnalyzer(bundle)
+    known = read_known(store, bundle.model_id, studio)
+    gallery = FusedGallery.of(fusion, store, studio) if fusion else Matcher(bundle, known.all_templates(), settings)
+    shortlister = Shortlister(store, bundle, studio, gallery.match, fusion)
+
+    def shortlist_one(file: Path) -> tuple[Path, Shortlist]:
+        try:
+            return file, shortlister.of_photo(read_file(file))
+        except BadPhoto as problem:
+            return file, Shortlist(problem=problem)
+
+    return in_order(shortlist_one, photos)

@@ -1,0 +1,1 @@
+"""Badge readers, keypads and QR passes. Each gives credentials to the access controller."""
