@@ -28,7 +28,7 @@ lint: .venv/.has-dev
 	$(BIN)/lint-imports
 
 docs: .venv/.has-dev
-	$(BIN)/python docs/config_reference.py > docs/config-reference.md
+	$(BIN)/python docs/config_reference.py > docs/reference/config.md
 
 .venv/.has-%: pyproject.toml
 	@$(MAKE) --no-print-directory toolchain

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs, upgrades or removes the door's service on Raspberry Pi OS or Debian. docs/install.md describes it.
+# Installs, upgrades or removes the door's service on Raspberry Pi OS or Debian. docs/install/install.md describes it.
 set -Eeuo pipefail
 umask 022
 export PATH="$PATH:/usr/sbin:/sbin" DEBIAN_FRONTEND=noninteractive PIP_ROOT_USER_ACTION=ignore
@@ -70,7 +70,7 @@ read_options() {
 check_platform() {
     CODENAME=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     [[ $CODENAME =~ ^(bookworm|trixie)$ ]] ||
-        fail "This system is neither Bookworm nor Trixie" "Use one of them, or install by hand: see docs/install.md."
+        fail "This system is neither Bookworm nor Trixie" "Use one of them, or install by hand: see docs/install/install.md."
     ARCH=$(dpkg --print-architecture)
     [[ "$CODENAME $ARCH" =~ (amd64|arm64|bookworm\ armhf)$ ]] ||
         fail "There is no TFLite runtime for $CODENAME on $ARCH" "Write the 64-bit system to the card."
@@ -156,7 +156,7 @@ make_models() {
     fi
     compgen -G "$2/models/liveness*" >/dev/null ||
         fail "The models have no liveness check, so a photo would open the door" \
-            "Check the network, or give all four source models with --assets: see docs/models.md."
+            "Check the network, or give all four source models with --assets: see docs/reference/models.md."
     chmod -R u=rwX,go=rX "$2/models"
 }
 

@@ -1,4 +1,4 @@
-"""Every figure of docs/shortlist.md, as Markdown.
+"""Every figure of docs/figures/papers.md, as Markdown.
 
 python benchmarks/firec.py [--recipe tuned] [--only targets probabilities experiments odds]
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.domain import Frame
+from mgface_edge.events import Mode
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.reasons import Reason
 from support.doorstep import EVERYONE, MEMBERS, STRANGER_RATE, KioskState, Visitor

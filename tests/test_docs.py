@@ -13,7 +13,7 @@ from mgface_edge.cli.main import app
 from mgface_edge.config import load_config
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def walk(command, name="mgface-edge"):
@@ -40,8 +40,7 @@ def test_every_command_has_help_and_is_in_the_docs(name):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_is_listed_and_its_links_commands_and_configs_are_real(page, tmp_path):
-    assert page.name == "README.md" or f"(docs/{page.name})" in (ROOT / "README.md").read_text()
+def test_a_pages_links_commands_and_configs_are_real(page, tmp_path):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
     for line in re.findall(r"\bmgface-edge [a-z][^|>\n]*", "".join(blocks(page, "sh|bash|console"))):
@@ -62,7 +61,7 @@ def test_an_example_config_loads_and_keeps_liveness_on(example):
 
 def test_the_config_reference_is_current():
     made = subprocess.run([sys.executable, ROOT / "docs/config_reference.py"], capture_output=True, text=True)
-    assert made.stdout == (ROOT / "docs/config-reference.md").read_text(), f"run `make docs`\n{made.stderr}"
+    assert made.stdout == (ROOT / "docs/reference/config.md").read_text(), f"run `make docs`\n{made.stderr}"
 
 
 def test_every_test_that_the_docs_point_to_exists():

@@ -138,7 +138,7 @@ def test_a_face_against_the_sky_is_glare_and_one_in_a_room_is_not(portraits):
 
 
 def test_every_fault_is_in_the_troubleshooting_page():
-    page = (ROOT / "docs/troubleshooting.md").read_text()
+    page = (ROOT / "docs/operate/troubleshooting.md").read_text()
     assert [fault for fault in ADVICE if f"`{fault}`" not in page] == []
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.audit.entries import Query, find
+from mgface_edge.events import Mode
 from mgface_edge.hardware.settings import RemoteSettings
 from mgface_edge.mqtt.client import Message
 from mgface_edge.mqtt.commands import Commands, IgnoredCommand

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.app import door as door_module
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
 from support.kiosk import grant, open_door, refusal
 from support.stall import StallingLink
 from support.waiting import PATIENCE_SECONDS, wait_for

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.access.policy import permit
 from mgface_edge.access.settings import DAYS, RulesSettings
 from mgface_edge.admin.door import seconds_until
 from mgface_edge.clock import Moment, SiteClock
 from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
 from mgface_edge.people.person import Person
 
 PARIS = "Europe/Paris"

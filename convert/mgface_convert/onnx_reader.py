@@ -44,7 +44,7 @@ def read_onnx(path: Path, size: tuple[int, int], outputs: tuple[str, ...] = (), 
 def _unsupported(node: onnx.NodeProto, detail: str = "") -> UserError:
     return UserError(
         f"The operator {node.op_type}{detail}, which makes {node.output[0]!r}, is not supported",
-        "Export the model without it; docs/own-backbone.md lists the supported operators.",
+        "Export the model without it; docs/reference/models.md lists the supported operators.",
     )
 
 

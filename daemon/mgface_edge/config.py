@@ -55,13 +55,16 @@ class Config(DoorSections):
         return self
 
 
-def load_config(path: Path | None = None, options: Layer | None = None, site: Layer | None = None) -> Config:
+def load_config(
+    path: Path | None = None, options: Layer | None = None, site: Layer | None = None, home: Path | None = None
+) -> Config:
     """With no path: $MGFACE_CONFIG, else config.toml in the home if it is there. `options` is by section and key."""
-    path = path or usual_file()
+    home = home or find_home()
+    path = path or usual_file(home)
     layers = {"the environment": _read_environment(), "the command line": options or {}}
     if path:
         layers = {str(path): _read_file(path), **layers}
-    return check_config({"the site": site or site_defaults(find_home()), **layers})
+    return check_config({"the site": site or site_defaults(home), **layers})
 
 
 def check_config(layers: Mapping[str, Layer]) -> Config:
@@ -76,14 +79,14 @@ def check_config(layers: Mapping[str, Layer]) -> Config:
     except ValidationError as error:
         faults = [_describe(fault, layers) for fault in _first_causes(error.errors())[:_FAULTS_SHOWN]]
         raise UsageError(
-            "Bad config: " + "; ".join(faults), "Correct it; docs/config-reference.md lists every key."
+            "Bad config: " + "; ".join(faults), "Correct it; docs/reference/config.md lists every key."
         ) from None
 
 
-def usual_file() -> Path | None:
+def usual_file(home: Path | None = None) -> Path | None:
     if named := os.environ.get(f"{_PREFIX}CONFIG"):
         return Path(named)
-    usual = find_home() / "config.toml"
+    usual = (home or find_home()) / "config.toml"
     return usual if os.path.lexists(usual) else None
 
 

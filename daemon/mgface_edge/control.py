@@ -1,23 +1,25 @@
 """The owner-only Unix socket through which commands reach a running daemon: a line of JSON each way."""
 
 import base64
-import fcntl
+import inspect
 import json
+import logging
 import os
 import socket
 import socketserver
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from mgface_edge.errors import UserError
+from mgface_edge.files import file_lock
+from mgface_edge.tasks import running
 
 Handler = Callable[..., dict[str, Any]]
 
 _TIMEOUT_SECONDS = 10
-_MAX_REQUEST_BYTES = 4096
+_MAX_REQUEST_BYTES = 65_536
 
 
 class NotRunning(UserError):
@@ -52,13 +54,11 @@ def fetch_picture(home: Path) -> bytes:
 @contextmanager
 def sole_daemon(home: Path) -> Iterator[None]:
     """Two daemons in one home would each open the door. The kernel drops the claim however the process ends."""
-    with _opened(home) as folder:
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    with file_lock(home, wait=False) as held:
+        if not held:
             raise UserError(
                 f"A daemon is already running in {home}", "Stop it first, or give this one another MGFACE_HOME."
-            ) from None
+            )
         yield
 
 
@@ -71,12 +71,12 @@ def serve(home: Path, handlers: Mapping[str, Handler]) -> Iterator[None]:
 
         def handle(self) -> None:
             try:
-                request = json.loads(self.rfile.readline(_MAX_REQUEST_BYTES))
-                answer = handlers[request["command"]](**request["arguments"])
+                answer = _answer(handlers, self.rfile.readline(_MAX_REQUEST_BYTES))
             except UserError as error:
                 answer = {"error": [error.cause, error.remedy]}
-            except (ValueError, KeyError, TypeError, OSError):
-                answer = {"error": ["The daemon does not know this request", "Restart it after an upgrade."]}
+            except Exception as error:
+                logging.getLogger(__name__).exception("A request failed")
+                answer = {"error": [f"The daemon failed at this request ({error!r})", "Its journal has the details."]}
             with suppress(OSError):  # the command was interrupted
                 self.wfile.write(_line(answer))
 
@@ -87,12 +87,21 @@ def serve(home: Path, handlers: Mapping[str, Handler]) -> Iterator[None]:
             server.server_bind()
             Path(address).chmod(0o600)
             server.server_activate()
-            threading.Thread(target=server.serve_forever, args=(0.2,), name="control", daemon=True).start()
             try:
-                yield
+                with running("control", lambda _: server.serve_forever(0.2), wake=server.shutdown):
+                    yield
             finally:
-                server.shutdown()
                 Path(address).unlink(missing_ok=True)
+
+
+def _answer(handlers: Mapping[str, Handler], line: bytes) -> dict[str, Any]:
+    try:
+        request = json.loads(line)
+        handler, arguments = handlers[request["command"]], request["arguments"]
+        inspect.signature(handler).bind(**arguments)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise UserError("The daemon does not know this request", "Restart it after an upgrade.") from None
+    return handler(**arguments)
 
 
 def _line(message: dict[str, Any]) -> bytes:

@@ -1,5 +1,6 @@
-"""Owner-only files that are whole after a power cut."""
+"""Owner-only files that are whole after a power cut, file locks and key files."""
 
+import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
@@ -41,6 +42,37 @@ def private_file(path: Path, *, replace: bool = True) -> Iterator[IO[bytes]]:
 def write_private(path: Path, data: bytes, *, replace: bool = True) -> None:
     with private_file(path, replace=replace) as file:
         file.write(data)
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool) -> Iterator[bool]:
+    """Whether this process now holds the lock on a file or a folder. The kernel drops it however the process ends."""
+    try:
+        if not path.exists():
+            write_private(path, b"", replace=False)
+        handle = os.open(path, os.O_RDONLY)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            held = True
+        except BlockingIOError:
+            held = False
+        yield held
+    finally:
+        os.close(handle)
+
+
+def load_key(path: Path, size: int = 32, *, create: bool = True) -> bytes:
+    """A random key that is made on first use and never replaced. Raises OSError, or ValueError if it is damaged."""
+    if create and not path.exists():
+        write_private(path, os.urandom(size), replace=False)
+    with path.open("rb") as file:
+        key = file.read(size + 1)
+    if len(key) != size:
+        raise ValueError(f"it is not {size} bytes long")
+    return key
 
 
 def give_to_folder_owner(path: Path) -> None:

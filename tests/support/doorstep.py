@@ -7,11 +7,11 @@ import numpy as np
 
 from mgface_edge.access.doorkeeper import Doorkeeper
 from mgface_edge.access.judge import Judge
-from mgface_edge.access.mode import Mode
 from mgface_edge.access.policy import permit
 from mgface_edge.access.settings import RulesSettings
 from mgface_edge.clock import Moment
 from mgface_edge.domain import Candidate, FaceFeatures, Frame, Match, unit
+from mgface_edge.events import Mode
 from mgface_edge.face.association import TrackAssociator
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.people.person import Person

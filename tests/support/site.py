@@ -4,11 +4,11 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.admin import doors as admin
 from mgface_edge.app.modes import is_locked_down
 from mgface_edge.clock import Moment
 from mgface_edge.config import Config, check_config
+from mgface_edge.events import Mode
 from mgface_edge.hardware.settings import MqttSettings
 from mgface_edge.people.store import Store
 from mgface_edge.replication import joining

@@ -3,9 +3,9 @@
 import unicodedata
 from datetime import datetime, timedelta
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.access.settings import DAYS, MINUTES_A_DAY, Allow, RulesSettings, minutes_of
 from mgface_edge.clock import Moment
+from mgface_edge.events import Mode
 from mgface_edge.people.person import Person
 from mgface_edge.reasons import Reason
 

@@ -6,12 +6,12 @@ from datetime import datetime, time, tzinfo
 from pathlib import Path
 from typing import Any
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.app.modes import MAX_HOLD_OPEN_SECONDS, is_locked_down, save_lockdown
 from mgface_edge.audit.entries import record_admin
 from mgface_edge.clock import Moment, SiteClock
 from mgface_edge.control import NotRunning, ask
 from mgface_edge.errors import UsageError, UserError
+from mgface_edge.events import Mode
 from mgface_edge.home import make_home
 
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from mgface_edge.access.decision import Decision
-from mgface_edge.access.mode import Mode
 from mgface_edge.audit.entries import Entry
 from mgface_edge.audit.recorder import Recorder
 from mgface_edge.audit.settings import LogSettings
 from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
 from mgface_edge.hardware.alarms import Alarms
 from mgface_edge.hardware.contact import Contact, watch_contact
 from mgface_edge.hardware.lock_driver import LockDriver, Outcome

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
 from mgface_edge.home import make_home
 from mgface_edge.replication.places import SITE_LOCKDOWN_FILE
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.app.modes import ModeSwitch
 from mgface_edge.audit.entries import record_admin
 from mgface_edge.clock import SiteClock
 from mgface_edge.config import Config
 from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
 from mgface_edge.people.person import Person
 from mgface_edge.reasons import Reason
 from mgface_edge.replication.replicator import Replicator

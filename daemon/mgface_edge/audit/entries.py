@@ -123,8 +123,11 @@ def record_admin(
     """Note what an admin did, an entry for each person. Pass no names. A broken log only gives a warning."""
     actor = printable(actor or current_user())
     people = [person_id] if person_id is None or isinstance(person_id, str) else person_id
+    door = details.get("door")
     try:
-        append(home, (Entry("admin", action, person_id=each, actor=actor, details=details) for each in people))
+        append(
+            home, (Entry("admin", action, door=door, person_id=each, actor=actor, details=details) for each in people)
+        )
     except UserError as error:
         logging.getLogger(__name__).warning("This action is not in the log. %s", error)
 

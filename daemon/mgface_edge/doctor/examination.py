@@ -202,7 +202,9 @@ class Examination:
         if self._visit.lock_status == "offline":
             raise UserError("`mgface-edge lock` is offline", "Check the board that it runs on.")
         if self._visit.lock_status != "online":
-            raise Warn("Unlocks are published, but no lock is known to listen. Set up [lock]: see docs/locks.md.")
+            raise Warn(
+                "Unlocks are published, but no lock is known to listen. Set up [lock]: see docs/install/locks.md."
+            )
         return f"`mgface-edge lock` is online. {try_it}"
 
     def _clock(self) -> str:

@@ -12,7 +12,7 @@ from mgface_edge.errors import UserError
 from mgface_edge.face.runtime import Model
 
 TIMEOUT_SECONDS = 45  # VX compiles the model at its first run; the unit allows 120 s for this and the real start
-_REMEDY = "Check that it is attached, and that its library suits this TFLite runtime: see docs/accelerators.md."
+_REMEDY = "Check that it is attached, and that its library suits this TFLite runtime: see docs/reference/models.md."
 
 
 def try_delegate(content: bytes, library: str, pictures: Sequence[Image]) -> list[list[Floats]]:

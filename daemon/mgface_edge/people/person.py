@@ -3,8 +3,8 @@
 import re
 import secrets
 import unicodedata
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from mgface_edge.errors import UserError
@@ -15,9 +15,35 @@ _DATES = ("valid_from", "valid_until", "consent_date")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"))
 
 
+def start_of(when: date, zone: tzinfo | None) -> datetime:
+    """`when` is a day, or a naive datetime, on the site's wall clock. None is the system's zone."""
+    local = when if isinstance(when, datetime) else datetime.combine(when, time())
+    return local.replace(tzinfo=zone).astimezone(UTC)
+
+
+def end_of(when: date, zone: tzinfo | None) -> datetime:
+    """The first instant that is no longer valid: a day counts whole."""
+    if when >= type(when)(9999, 12, 30):  # HR's "never", past which datetime can't count
+        return datetime.max.replace(tzinfo=UTC)
+    return start_of(when if isinstance(when, datetime) else when + timedelta(days=1), zone)
+
+
+@dataclass(frozen=True)
+class QrPass:
+    """It only narrows what the rules allow its holder."""
+
+    id: str
+    digest: str
+    """A hash of the code, which is not kept."""
+    doors: tuple[str, ...] | None = None
+    valid_from: date | None = None
+    valid_until: date | None = None
+    one_use: bool = False
+
+
 @dataclass(frozen=True)
 class Person:
-    """`id` is opaque and safe in a topic or a path. Both validity dates count as valid, in the site's time zone."""
+    """`id` is opaque and safe in a topic or a path. Validity is a day or a naive datetime, in the site's time zone."""
 
     id: str
     name: str
@@ -29,14 +55,18 @@ class Person:
     """The site's own number for them: the roster's `id` column."""
     consent_date: date | None = None
     consent_reference: str | None = None
+    badges: tuple[str, ...] = field(default=(), repr=False)
+    pin_hash: str | None = field(default=None, repr=False)
+    passes: tuple[QrPass, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        days = {field: day.isoformat() for field in _DATES if (day := getattr(self, field))}
-        return vars(self) | days | {"groups": sorted(self.groups)}
+        days = {name: day.isoformat() for name in _DATES if (day := getattr(self, name))}
+        plain = {name: value for name, value in vars(self).items() if name not in ("badges", "pin_hash", "passes")}
+        return plain | days | {"groups": sorted(self.groups)}
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Person":
-        typed: dict[str, Any] = {field: date.fromisoformat(fields[field]) for field in _DATES if fields.get(field)}
+        typed: dict[str, Any] = {name: date.fromisoformat(fields[name]) for name in _DATES if fields.get(name)}
         typed["groups"] = frozenset(fields["groups"])
         return Person(**(fields | typed))
 

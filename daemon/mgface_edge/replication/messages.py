@@ -1,4 +1,4 @@
-"""What the owner and the doors say to each other. docs/doors.md has the topics and who can read each."""
+"""What the owner and the doors say to each other. docs/operate/doors.md has the topics and who can read each."""
 
 from typing import Annotated, Any, NamedTuple, Self
 

@@ -9,11 +9,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Protocol, Self
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.access.policy import permit
 from mgface_edge.access.settings import RulesSettings
 from mgface_edge.clock import Moment
 from mgface_edge.errors import UsageError, UserError
+from mgface_edge.events import Mode
 from mgface_edge.hardware.settings import DoorSettings, MqttSettings
 from mgface_edge.people.person import Person
 from mgface_edge.people.store import POLL_SECONDS, Store

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from mgface_edge.access.mode import Mode
+from mgface_edge.events import Mode
 from mgface_edge.people.enrolment.prompts import HINTS, PROMPTS
 from mgface_edge.reasons import Reason
 from mgface_edge.web.kiosk_state import NOT_RECOGNISED, Caller, FrameSnapshot, Opening

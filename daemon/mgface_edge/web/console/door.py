@@ -4,9 +4,9 @@ import threading
 
 from starlette.responses import Response
 
-from mgface_edge.access.mode import Mode
 from mgface_edge.audit.entries import Query
 from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
 from mgface_edge.replication.overview import list_doors
 from mgface_edge.web.console import words
 from mgface_edge.web.console.log import newest_rows
