@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cryptography import x509
 
-from mgface_edge.hardware.settings import MqttSettings
+from mgface_edge.mqtt.settings import MqttSettings
 
 LOW_DISK_MB = 100
 HOT_CELSIUS = 80  # a Pi throttles from here

@@ -29,7 +29,7 @@ from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.runtime import RUNTIME
 from mgface_edge.face.settings import AcceleratorSettings
 from mgface_edge.faults import advice_for
-from mgface_edge.hardware.pins import claim_output
+from mgface_edge.hardware.pins import OutputPin
 from mgface_edge.home import SERVICE_HOME, foreign_files, make_home
 from mgface_edge.people.enrolment.photos import decode_photo
 from mgface_edge.people.store import Store
@@ -192,7 +192,7 @@ class Examination:
         lock, try_it = self._config.lock, "Try it with --test-unlock"
         if lock.preset == "gpio" and lock.pin is not None:
             if not self._running:
-                with closing(claim_output(lock.pin, self._home, lock.active_low)):
+                with closing(OutputPin(lock.pin, self._config.gpio.chip, active_low=lock.active_low)):
                     pass
             return f"The relay's pin {lock.pin} can be used. {try_it}"
         if self._visit.trouble:

@@ -1,7 +1,8 @@
 """The small process that owns the relay's pin and times its pulses.
 
 A pin can keep its level when its process is killed. So the process that might hang or be killed never holds it:
-this one does, and switches off when the pulse ends or its standard input closes.
+this one does, and switches off when the pulse ends or its standard input closes. In case both are killed, it leaves
+its arguments in systemd's runtime directory, and the unit's ExecStopPost runs it once more, without any.
 """
 
 import json
@@ -11,17 +12,18 @@ import signal
 import struct
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from mgface_edge.errors import UserError
-from mgface_edge.hardware.pins import claim_output
+from mgface_edge.hardware.pins import OutputPin
 
 PULSE = struct.Struct("dd")
 """The latest time to start, on the machine's monotonic clock, and the length in seconds."""
+_WIRING_FILE = "relay.json"
 
 
-def time_pulses(relay: Any) -> None:
+def time_pulses(relay: OutputPin) -> None:
     off_at: float | None = None
     with os.fdopen(sys.stdin.fileno(), "rb", buffering=0) as requests:
         while True:
@@ -33,27 +35,38 @@ def time_pulses(relay: Any) -> None:
                 deadline, seconds = PULSE.unpack(request)
                 if time.monotonic() <= deadline:
                     relay.on()
-                    off_at = time.monotonic() + seconds
+                    off_at = max(off_at or 0, time.monotonic() + seconds)
             else:
                 return
 
 
-def main(pin: int, home: str, active_low: bool) -> None:
+def serve(wiring: str) -> None:
     """Prints one line of JSON: null once the relay is off and ready, else a cause and a remedy."""
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, signal.SIG_IGN)  # the parent's end is the signal
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGABRT})  # it ends with its parent
+    signal.signal(signal.SIGABRT, lambda *_: sys.exit(1))  # systemd's watchdog aborts every process of the unit
     try:
-        relay = claim_output(pin, Path(home), active_low)
+        relay = OutputPin(**json.loads(wiring))
     except UserError as error:
         print(json.dumps([error.cause, error.remedy]))
         return
     with relay:
         try:
+            if folder := os.environ.get("RUNTIME_DIRECTORY"):
+                Path(folder, _WIRING_FILE).write_text(wiring)
             print("null", flush=True)
             time_pulses(relay)
         finally:
             relay.off()
 
 
+def switch_off() -> None:
+    """Reads no config, which may have been changed or broken since the pin was claimed."""
+    with suppress(FileNotFoundError):
+        OutputPin(**json.loads(Path(os.environ["RUNTIME_DIRECTORY"], _WIRING_FILE).read_text())).close()
+
+
 if __name__ == "__main__":
-    main(*json.loads(sys.argv[1]))
+    if sys.argv[1:]:
+        serve(sys.argv[1])
+    else:
+        switch_off()

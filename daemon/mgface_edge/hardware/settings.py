@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, IPvAnyAddress, field_validator, model_validator
+from pydantic import Field, IPvAnyAddress, model_validator
 
+from mgface_edge.hardware.pins import LAST_PI_PIN
+from mgface_edge.mqtt.settings import MqttSettings, Topic
 from mgface_edge.section import Section
 
 Preset = Literal[
@@ -19,13 +20,8 @@ MAX_PULSE_SECONDS = 60
 MAX_UNLOCK_LIFETIME_SECONDS = 10
 
 
-def _check_topic(topic: str) -> str:
-    if not topic.isprintable() or re.search(r"[+#]|^\$|^/|/$|^$", topic):
-        raise ValueError("a topic can't be empty, hold + or #, start with $ or /, or end with /")
-    return topic
-
-
-Topic = Annotated[str, Field(max_length=200), AfterValidator(_check_topic)]
+Pin = Annotated[int, Field(ge=0, le=1023)]
+"""A BCM number, or a line of `gpio.chip`."""
 
 
 class DoorSettings(Section):
@@ -47,47 +43,13 @@ class DoorSettings(Section):
         return f"mgface/{self.name}/{leaf}"
 
 
-class MqttSettings(Section):
-    broker: str = Field(
-        "mqtt://127.0.0.1:1883", max_length=300, description="`mqtt://HOST:PORT`, or `mqtts://HOST:PORT` for TLS."
+class GpioSettings(Section):
+    chip: str | None = Field(
+        None,
+        min_length=1,
+        max_length=32,
+        description="On a board that is no Raspberry Pi: the chip's label, from `gpiodetect`. Pins are then its lines.",
     )
-    username: str | None = Field(None, min_length=1, max_length=200, description="The login at the broker.")
-    password_file: Path | None = Field(None, description="A file whose first line is the login's password.")
-    ca_file: Path | None = Field(None, description="The CA that signed the broker's certificate. Unset: the system's.")
-    cert_file: Path | None = Field(None, description="A client certificate, if the broker asks for one.")
-    key_file: Path | None = Field(None, description="The unencrypted key of `cert_file`, unless that file holds it.")
-    keepalive_seconds: int = Field(10, ge=5, le=300, description="How often an idle connection is checked.")
-
-    @field_validator("broker")
-    @classmethod
-    def _check_broker(cls, broker: str) -> str:
-        if "@" in broker:
-            raise ValueError("keep the login out of the address: use mqtt.username and mqtt.password_file")
-        url = urlsplit(broker)
-        extras = url.path.strip("/") or url.query or url.fragment
-        if url.scheme not in ("mqtt", "mqtts") or not url.hostname or url.port == 0 or extras:
-            raise ValueError("write it as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS")
-        url.hostname.encode("idna")  # raises ValueError on a name that no resolver takes
-        return broker
-
-    @model_validator(mode="after")
-    def _check_files(self) -> Self:
-        if (self.ca_file or self.cert_file) and not self.tls:
-            raise ValueError("certificates are set but the broker is not TLS: start its address with mqtts://")
-        if self.password_file and not self.username:
-            raise ValueError("password_file needs a username")
-        if self.key_file and not self.cert_file:
-            raise ValueError("key_file needs a cert_file")
-        return self
-
-    @property
-    def tls(self) -> bool:
-        return urlsplit(self.broker).scheme == "mqtts"
-
-    @property
-    def address(self) -> tuple[str, int]:
-        url = urlsplit(self.broker)
-        return str(url.hostname), url.port or (8883 if self.tls else 1883)
 
 
 class LockSettings(Section):
@@ -101,7 +63,7 @@ class LockSettings(Section):
     ip_address: IPvAnyAddress | None = Field(None, description="For `esp-rfid`: the board's own IP address.")
     unlatch: bool = Field(False, description="For `nuki` and `esphome`: pull the latch as well as the bolt.")
     relocks_itself: bool = Field(False, description="Confirms that you set the lock's own auto-off or auto-lock timer.")
-    pin: int | None = Field(None, ge=0, le=27, description="For `gpio` and `mgface-edge lock`: the relay's BCM pin.")
+    pin: Pin | None = Field(None, description="For `gpio` and `mgface-edge lock`: the relay's BCM pin.")
     active_low: bool = Field(False, description="The relay board switches on when its pin is low.")
     public_key_file: Path | None = Field(
         None, description="For `mgface-edge lock`: a file with what `mgface-edge lock-key` prints on the kiosk."
@@ -138,11 +100,11 @@ class LockSettings(Section):
 
 
 class InputSettings(Section):
-    contact_pin: int | None = Field(
-        None, ge=0, le=27, description="The BCM pin of a door contact that joins it to ground while the door is shut."
+    contact_pin: Pin | None = Field(
+        None, description="The BCM pin of a door contact that joins it to ground while the door is shut."
     )
-    exit_button_pin: int | None = Field(
-        None, ge=0, le=27, description="The BCM pin that the exit button joins to ground. It is only listened to."
+    exit_button_pin: Pin | None = Field(
+        None, description="The BCM pin that the exit button joins to ground. It is only listened to."
     )
     held_open_seconds: float = Field(30, ge=1, le=3600, description="A door open for longer raises `held_open`.")
     grace_seconds: float = Field(
@@ -173,6 +135,7 @@ class DoorSections(Section):
 
     door: DoorSettings = DoorSettings()
     mqtt: MqttSettings = MqttSettings()
+    gpio: GpioSettings = GpioSettings()
     lock: LockSettings = LockSettings()
     doorway: InputSettings = InputSettings()
     home_assistant: HomeAssistantSettings = HomeAssistantSettings()
@@ -185,6 +148,8 @@ class DoorSections(Section):
         ]
         if len(set(pins)) < len(pins):
             raise ValueError("lock.pin, doorway.contact_pin and doorway.exit_button_pin must be different pins")
+        if not self.gpio.chip and max(pins, default=0) > LAST_PI_PIN:
+            raise ValueError(f"a Raspberry Pi's BCM pins end at {LAST_PI_PIN}: on another board, set gpio.chip")
         if self.remote.commands and not (self.mqtt.username or self.mqtt.cert_file):
             raise ValueError("remote.commands needs a broker with logins, or anyone could send them: set mqtt.username")
         return self

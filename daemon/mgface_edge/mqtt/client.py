@@ -16,7 +16,7 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.hardware.settings import MqttSettings
+from mgface_edge.mqtt.settings import MqttSettings
 
 log = logging.getLogger(__name__)
 
