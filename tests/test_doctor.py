@@ -16,7 +16,7 @@ from mgface_edge import home as homes
 from mgface_edge.app.board import read_board
 from mgface_edge.camera.light import light_of
 from mgface_edge.errors import UserError
-from mgface_edge.faults import ADVICE
+from mgface_edge.faults import Fault
 from support.broker import free_port
 from support.cameras import EMPTY, PiScene, standing
 from support.waiting import wait_for
@@ -139,7 +139,7 @@ def test_a_face_against_the_sky_is_glare_and_one_in_a_room_is_not(portraits):
 
 def test_every_fault_is_in_the_troubleshooting_page():
     page = (ROOT / "docs/operate/troubleshooting.md").read_text()
-    assert [fault for fault in ADVICE if f"`{fault}`" not in page] == []
+    assert [fault for fault in Fault if f"`{fault}`" not in page] == []
 
 
 def test_where_the_service_is_installed_a_command_means_its_home_or_stops(tmp_path, monkeypatch):
