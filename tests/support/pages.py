@@ -9,11 +9,12 @@ import numpy as np
 from playwright.sync_api import expect
 
 from mgface_edge import control
+from mgface_edge.admin.accounts import set_account
+from mgface_edge.admin.context import Admin
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.face.align import as_points, similarity
 from mgface_edge.face.detector import Detector
 from mgface_edge.face.drawn_mask import MaskShape, overlay
-from mgface_edge.web.admins import set_admin
 from support.broker import free_port
 from support.cameras import EMPTY, PiScene, standing
 from support.waiting import PATIENCE_SECONDS, wait_for
@@ -28,6 +29,10 @@ def in_a_mask(bundle, picture):
     matrix = np.c_[as_points(np.array([turn, turn * 1j])).T, as_points(np.array(shift + 20 + 20j))]
     cover = cv2.warpAffine(MaskShape().cover(152, 20), matrix, picture.shape[1::-1], flags=cv2.WARP_INVERSE_MAP | 1)
     return overlay(picture, np.array([225, 200, 150]), cover[..., None])
+
+
+def set_admin(home, name, password=PASSWORD, role=None, doors=None):
+    set_account(Admin.local(home), name, password, role, doors)
 
 
 def is_listening(port) -> bool:
@@ -70,17 +75,17 @@ class Site:
         """What admins did in the console."""
         return [one for one in find(self.home, Query(kinds=("admin",))) if one.actor.endswith("(console)")]
 
-    def client(self, **options) -> tuple[httpx.Client, str]:
+    def client(self, name=ADMIN, **options) -> tuple[httpx.Client, str]:
         """Signed in, and the token for its forms."""
         client = httpx.Client(**{"base_url": self.console, "timeout": PATIENCE_SECONDS, "trust_env": False} | options)
-        page = client.post("/sign-in", data={"name": ADMIN, "password": PASSWORD}, follow_redirects=True)
+        page = client.post("/sign-in", data={"name": name, "password": PASSWORD}, follow_redirects=True)
         return client, re.search(r'name="csrf" value="([^"]+)"', page.text)[1]
 
-    def sign_in(self, page):
+    def sign_in(self, page, name=ADMIN):
         """By the keyboard alone."""
         page.goto(self.console)
         expect(page.get_by_label("Name")).to_be_focused()
-        page.keyboard.type(ADMIN.capitalize())
+        page.keyboard.type(name.capitalize())
         page.keyboard.press("Tab")
         page.keyboard.type(PASSWORD)
         page.keyboard.press("Enter")

@@ -13,11 +13,10 @@ import trustme
 
 from mgface_edge.audit.entries import Entry, Query, append, find
 from mgface_edge.errors import UserError
-from mgface_edge.web.admins import set_admin
 from mgface_edge.web.console import door, enrolling, log, people, shortlist
 from mgface_edge.web.console.request import MAX_UPLOAD_BYTES
 from mgface_edge.web.console.sessions import IDLE_SECONDS, LIFETIME_SECONDS, Sessions, TooManyAttempts
-from support.pages import ADMIN, PASSWORD, is_listening
+from support.pages import ADMIN, PASSWORD, is_listening, set_admin
 from support.people import EILEEN, GRACE, home_bytes, names
 from support.waiting import wait_for
 
@@ -73,7 +72,7 @@ def test_nothing_happens_without_a_session_its_token_and_its_own_host(site, port
 
     tries = [outsider.post("/sign-in", data={"name": PASSWORD, "password": "wrong"}).status_code for _ in range(6)]
     assert tries == [401] * 5 + [429]
-    assert outsider.post("/sign-in", data={"name": ADMIN, "password": PASSWORD}).status_code == 429
+    assert outsider.post("/sign-in", data={"name": ADMIN, "password": PASSWORD}).status_code == 303
     assert PASSWORD.encode() not in home_bytes(site.home)
     assert "console_failed" not in site.faults() and "Traceback" not in site.daemon.output
 

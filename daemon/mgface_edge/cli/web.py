@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,7 +16,7 @@ app = typer.Typer()
 console = typer.Typer(help="Say who may use the admin console.", no_args_is_help=True)
 app.add_typer(console, name="console")
 
-Admin = Annotated[str, typer.Argument(help="What they sign in as, and what the log calls them.")]
+AccountName = Annotated[str, typer.Argument(help="What they sign in as, and what the log calls them.")]
 
 
 @app.command()
@@ -58,45 +58,64 @@ def shortlist(
 
 
 @console.command()
-def add_admin(name: Admin, config: opt.ConfigFile = None) -> None:
-    """Add an admin, or change their password. The first one turns the console on. A pipe may give the password.
+def add_admin(
+    name: AccountName,
+    role: Annotated[
+        Literal["viewer", "reception", "admin"] | None,
+        typer.Option(help="What they may do. A new account is an admin's, and an old one keeps its role."),
+    ] = None,
+    doors: Annotated[
+        list[str] | None, typer.Option("--door", help="A door that reception may open. Repeat it. Unset: every door.")
+    ] = None,
+    config: opt.ConfigFile = None,
+) -> None:
+    """Add an account, or change its password. The first one turns the console on. A pipe may give the password.
 
     Example: mgface-edge console add-admin maria
     """
-    from mgface_edge.config import load_config
-    from mgface_edge.web.admins import check_name, set_admin
+    from mgface_edge.admin.accounts import check_name, set_account
+    from mgface_edge.admin.context import Admin, Role
     from mgface_edge.web.listener import url_of
 
-    name, settings = check_name(name), load_config(config).console
+    admin = Admin.local(find_home(), config)
+    name, settings = check_name(name), admin.config().console
     if sys.stdin.isatty():
         password = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
     else:
         password = sys.stdin.buffer.readline(4096).decode(errors="surrogateescape").rstrip("\r\n")
-    set_admin(find_home(), name, password)
+    account = set_account(admin, name, password, Role(role) if role else None, doors or None)
     url = url_of(str(settings.address), settings.port, bool(settings.cert_file))
-    print(f"While the daemon runs, {name} can sign in at {url}")
+    print(f"While the daemon runs, {name} can sign in as {account.role} at {url}")
 
 
 @console.command()
-def remove_admin(name: Admin) -> None:
-    """Remove an admin, and end their sessions. Without any, the console is off.
+def remove_admin(name: AccountName) -> None:
+    """Remove an account, and end its sessions. Without any, the console is off.
 
     Example: mgface-edge console remove-admin maria
     """
-    from mgface_edge.web import admins
+    from mgface_edge.admin.accounts import account_names, remove_account
+    from mgface_edge.admin.context import Admin
 
-    admins.remove_admin(find_home(), name)
-    print(f"Removed {name}.{'' if admins.admin_names(find_home()) else ' No admin is left, so the console is off.'}")
+    remove_account(Admin.local(find_home()), name)
+    print(f"Removed {name}.{'' if account_names(find_home()) else ' No account is left, so the console is off.'}")
 
 
 @console.command("list")
 def list_(as_json: opt.AsJson = False) -> None:
-    """List the console's admins.
+    """List the console's accounts, with the role of each that is no admin's.
 
     Example: mgface-edge console list
     """
-    from mgface_edge.web.admins import admin_names
+    from mgface_edge.admin.accounts import list_accounts
+    from mgface_edge.admin.context import Admin, Role
 
-    names = admin_names(find_home())
-    nobody = "There is no admin, so the console is off. Add one with `mgface-edge console add-admin NAME`."
-    print(json.dumps(names) if as_json else "\n".join(names) or nobody)
+    accounts = list_accounts(Admin.local(find_home()))
+    if as_json:
+        print(json.dumps([account.name for account in accounts]))
+        return
+    for account in accounts:
+        doors = "" if account.doors is None else f" at {', '.join(account.doors) or 'no door'}"
+        print(account.name if account.role is Role.ADMIN else printable(f"{account.name} ({account.role}{doors})"))
+    if not accounts:
+        print("There is no admin, so the console is off. Add one with `mgface-edge console add-admin NAME`.")

@@ -15,11 +15,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from mgface_edge.admin.context import Admin, Forbidden, Role
 from mgface_edge.audit.entries import record_admin
 from mgface_edge.errors import UserError
 from mgface_edge.people.enrolment.plan import Plan
 from mgface_edge.web.console import words
-from mgface_edge.web.console.sessions import Session, Sessions
+from mgface_edge.web.console.sessions import Notice, Session, Sessions
 from mgface_edge.web.console.worker import WorkerProcess
 from mgface_edge.web.controls import Controls
 from mgface_edge.web.keepsakes import Keepsakes
@@ -27,6 +28,7 @@ from mgface_edge.web.rendering import render
 
 MAX_UPLOAD_BYTES = 15_000_000
 MAX_FORM_BYTES = 16_000
+MAX_FIELDS = 500
 MAX_FILES = 10
 DRAFT_SECONDS = 300
 
@@ -58,10 +60,23 @@ class AdminRequest:
     def home(self) -> Path:
         return self.controls.home
 
+    @property
+    def admin(self) -> Admin:
+        """The first argument of every admin action, for whoever is signed in."""
+        return Admin.local(self.home, actor=self.session.account.actor)
+
+    def may(self, role: str, door: str | None = None) -> bool:
+        return self.session.account.actor.may(Role(role), door)
+
     def text(self, name: str) -> str:
         """From the form of a POST, else from the address."""
         value = (self.form if self.request.method == "POST" else self.request.query_params).get(name, "")
         return value if isinstance(value, str) else ""
+
+    def texts(self, name: str) -> list[str]:
+        """Every value of a field that repeats, such as ticked boxes."""
+        values = (self.form if self.request.method == "POST" else self.request.query_params).getlist(name)
+        return [value for value in values if isinstance(value, str)]
 
     def number(self, name: str) -> int:
         """0 unless it is a whole number of a sensible size."""
@@ -78,7 +93,8 @@ class AdminRequest:
         if not is_refresh(self.request):
             notice, self.session.notice = self.session.notice, None
         shared = {
-            "admin": self.session.admin,
+            "account": self.session.account,
+            "may": self.may,
             "csrf": self.session.csrf,
             "ticket": secrets.token_hex(8),
             "door": self.controls.view.door.name,
@@ -91,8 +107,9 @@ class AdminRequest:
         }
         return HTMLResponse(render(template, **shared | values), status)
 
-    def done(self, notice: str, path: str) -> Response:
-        self.session.notice = notice
+    def done(self, notice: str, path: str, tone: str = "good") -> Response:
+        """`tone` is good, warn or bad."""
+        self.session.notice = Notice(notice, tone)
         return RedirectResponse(path, 303)
 
     def record(self, action: str, person_id: str | None = None, **details: Any) -> None:
@@ -113,17 +130,24 @@ async def read_form(request: Request, most_bytes: int) -> FormData:
     if int(request.headers.get("content-length", 0)) > most_bytes:
         limit = f"{most_bytes // 10**6} MB" if most_bytes >= 10**6 else f"{most_bytes // 1000} KB"
         raise HTTPException(413, f"That is more than {limit}, so nothing was done. Send less at a time.")
-    return await request.form(max_files=MAX_FILES, max_fields=30)
+    return await request.form(max_files=MAX_FILES, max_fields=MAX_FIELDS)
 
 
 def admin_route(
-    path: str, handler: Callable[[AdminRequest], Response], method: str = "GET", uploads: bool = False
+    path: str,
+    handler: Callable[[AdminRequest], Response],
+    method: str = "GET",
+    uploads: bool = False,
+    role: Role = Role.ADMIN,
 ) -> Route:
-    def answer(visit: AdminRequest) -> Response:
+    """`role` is the least that may ask. Each action checks its own as well."""
+
+    def answer(request: AdminRequest) -> Response:
         try:
-            return handler(visit)
+            request.session.account.actor.require(role)
+            return handler(request)
         except UserError as error:
-            return visit.page("problem", 400, problems=[error])
+            return request.page("problem", 403 if isinstance(error, Forbidden) else 400, problems=[error])
 
     async def endpoint(request: Request) -> Response:
         console: Console = request.app.state.console
@@ -132,7 +156,9 @@ def admin_route(
             return RedirectResponse("/sign-in", 303)
         form = FormData()
         if method == "POST":
-            form = await read_form(request, MAX_UPLOAD_BYTES if uploads else MAX_FORM_BYTES)
+            form = await read_form(
+                request, MAX_UPLOAD_BYTES if uploads and session.account.actor.may(role) else MAX_FORM_BYTES
+            )
             if not hmac.compare_digest(ascii(form.get("csrf")), ascii(session.csrf)):
                 raise HTTPException(403, "That page was out of date, so nothing was done. Reload it and try again.")
         return await run_in_threadpool(answer, AdminRequest(console, session, request, form))

@@ -4,17 +4,21 @@ import math
 import secrets
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from mgface_edge.admin.accounts import Account, account_key, authenticate, load_account
 from mgface_edge.audit.entries import record_admin
 from mgface_edge.errors import UserError
-from mgface_edge.web.admins import admin_key, credential, password_fits
 
 IDLE_SECONDS = 30 * 60
 LIFETIME_SECONDS = 12 * 3600
-FAILURES_AN_ADDRESS, FAILURES_IN_ALL, FAILURE_SECONDS = 5, 30, 300
+FAILURE_SECONDS = 300
+# One user reaches only the first limit, so colleagues who share their address still sign in.
+FAILURES_A_NAME_AT_AN_ADDRESS, FAILURES_A_NAME, FAILURES_AN_ADDRESS, FAILURES_IN_ALL = 5, 30, 100, 300
 
 
 class TooManyAttempts(UserError):
@@ -22,69 +26,87 @@ class TooManyAttempts(UserError):
         super().__init__("There were too many wrong passwords", f"Try again in {math.ceil(seconds / 60)} min.")
 
 
+class Notice(NamedTuple):
+    text: str
+    tone: str = "good"
+
+
+class _FailedSignIn(NamedTuple):
+    at: float
+    name_hash: int
+    address: str
+
+
 @dataclass(eq=False)
 class Session:
-    admin: str
-    credential: bytes
+    account: Account
     started_at: float
     used_at: float
     token: str = field(default_factory=secrets.token_urlsafe)
     csrf: str = field(default_factory=secrets.token_urlsafe)
-    notice: str | None = None
+    notice: Notice | None = None
     """For the next page to show."""
     spent_tickets: set[str] = field(default_factory=set)
 
     @property
     def actor(self) -> str:
-        return f"{self.admin} (console)"
+        return self.account.actor.name
 
 
 class Sessions:
     def __init__(self, home: Path, now: Callable[[], float] = time.monotonic) -> None:
         self._home, self._now = home, now
         self._sessions: dict[str, Session] = {}
-        self._failures: list[tuple[float, str]] = []
+        self._failures: deque[_FailedSignIn] = deque(maxlen=FAILURES_IN_ALL)
         self._one_at_a_time = threading.Lock()  # or a burst of guesses would all pass the limit together
 
     def sign_in(self, name: str, password: str, address: str) -> Session:
-        self._check_attempts(address)
+        name_hash = hash(account_key(name))  # what was typed as a name may be a password
+        self._check_attempts(name_hash, address)
         with self._one_at_a_time:
-            self._check_attempts(address)
-            stored, now = credential(self._home, name), self._now()
-            if not password_fits(stored, password):
-                self._failures = [*self._failures, (now, address)][-FAILURES_IN_ALL:]
-                # What was typed as a name may be a password.
-                who = f"{admin_key(name) if stored else 'unknown'} (console)"
-                record_admin(self._home, "sign_in_failed", actor=who, address=address)
+            self._check_attempts(name_hash, address)
+            account, now = authenticate(self._home, name, password), self._now()
+            if account is None:
+                self._failures.append(_FailedSignIn(now, name_hash, address))
+                known = load_account(self._home, name) or Account("unknown")
+                record_admin(self._home, "sign_in_failed", actor=known.actor.name, address=address)
                 raise UserError("The name or the password is wrong", "Try again.")
-            session = Session(admin_key(name), stored, now, now)
-            alive = {token: other for token, other in self._sessions.copy().items() if self._is_alive(other)}
+            session = Session(account, now, now)
+            alive = {token: other for token, other in self._sessions.items() if self._in_time(other)}
             self._sessions = alive | {session.token: session}
-        record_admin(self._home, "signed_in", actor=session.actor, address=address)
+        record_admin(self._home, "signed_in", actor=account.actor.name, address=address)
         return session
 
     def find(self, token: str, active: bool) -> Session | None:
         """A page that only refreshes itself is not `active`, so an unattended browser is signed out."""
         session = self._sessions.get(token)
-        if session is None or not self._is_alive(session):
+        if session is None or not self._in_time(session):
             return None
+        account = load_account(self._home, session.account.name)
+        if account is None or account.password_hash != session.account.password_hash:
+            return None
+        session.account = account  # a new role holds at once
         if active:
             session.used_at = self._now()
         return session
 
     def sign_out(self, session: Session) -> None:
         session.used_at = -math.inf
-        record_admin(self._home, "signed_out", actor=session.actor)
+        record_admin(self._home, "signed_out", actor=session.account.actor.name)
 
-    def _is_alive(self, session: Session) -> bool:
+    def _in_time(self, session: Session) -> bool:
         now = self._now()
-        in_time = now - session.used_at < IDLE_SECONDS and now - session.started_at < LIFETIME_SECONDS
-        return in_time and credential(self._home, session.admin) == session.credential
+        return now - session.used_at < IDLE_SECONDS and now - session.started_at < LIFETIME_SECONDS
 
-    def _check_attempts(self, address: str) -> None:
+    def _check_attempts(self, name_hash: int, address: str) -> None:
         since = self._now() - FAILURE_SECONDS
-        recent = [failure for failure in self._failures if failure[0] > since]
-        theirs = [failure for failure in recent if failure[1] == address]
-        for failures, most in ((theirs, FAILURES_AN_ADDRESS), (recent, FAILURES_IN_ALL)):
+        recent = [failure for failure in self._failures.copy() if failure.at > since]
+        of_name = [failure for failure in recent if failure.name_hash == name_hash]
+        for failures, most in (
+            ([failure for failure in of_name if failure.address == address], FAILURES_A_NAME_AT_AN_ADDRESS),
+            (of_name, FAILURES_A_NAME),
+            ([failure for failure in recent if failure.address == address], FAILURES_AN_ADDRESS),
+            (recent, FAILURES_IN_ALL),
+        ):
             if len(failures) >= most:
-                raise TooManyAttempts(failures[-most][0] - since)
+                raise TooManyAttempts(failures[-most].at - since)
