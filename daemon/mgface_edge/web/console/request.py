@@ -19,6 +19,7 @@ from mgface_edge.admin.context import Admin, Forbidden, Role
 from mgface_edge.audit.entries import record_admin
 from mgface_edge.errors import UserError
 from mgface_edge.people.enrolment.plan import Plan
+from mgface_edge.people.store import Store
 from mgface_edge.web.console import words
 from mgface_edge.web.console.sessions import Notice, Session, Sessions
 from mgface_edge.web.console.worker import WorkerProcess
@@ -87,6 +88,10 @@ class AdminRequest:
         """File names and contents."""
         files = (file for file in self.form.getlist(name) if isinstance(file, UploadFile))
         return [(file.filename, file.file.read()) for file in files if file.filename]
+
+    def groups(self) -> list[str]:
+        """The site's groups, for a picker."""
+        return sorted({group for person in Store(self.home).people() for group in person.groups}, key=str.casefold)
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         notice = None
