@@ -25,6 +25,10 @@ class Running:
     def output(self) -> str:
         return self._output.read_text()
 
+    @property
+    def peak_memory_mb(self) -> float:
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
     def wait_output(self, text):
         wait_for(lambda: self.process.poll() is not None or text in self.output, repr(text))
         assert text in self.output, self.output
