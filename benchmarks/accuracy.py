@@ -188,7 +188,9 @@ class Accuracy:
                 if label.startswith("Mask"):
                     variants["Fixed upper crop"] = [
                         replace(
-                            one, look=one.look and replace(one.look, mask_probability=1, nose_covered_probability=1)
+                            one,
+                            features=one.features
+                            and replace(one.features, mask_probability=1, nose_covered_probability=1),
                         )
                         for one in variants["What shows"]
                     ]
@@ -203,7 +205,11 @@ class Accuracy:
         def rows() -> Iterator[tuple]:
             for kind in ("bare", "masked"):
                 pairs = zip(*(getattr(each.lfw.faces, kind) for each in (self, floating)), strict=True)
-                cosines = [one.look.embedding @ other.look.embedding for one, other in pairs if one.look and other.look]
+                cosines = [
+                    one.features.embedding @ other.features.embedding
+                    for one, other in pairs
+                    if one.features and other.features
+                ]
                 results = [each.lfw.results[kind] for each in (self, floating)]
                 shares = [*(r.door.rank_1 for r in results), *(r.retrieval.p_at_1 for r in results)]
                 yield kind, f"{np.mean(cosines):.4f}", f"{min(cosines):.4f}", *(f"{s.percent:.2f}" for s in shares)

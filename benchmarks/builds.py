@@ -23,7 +23,7 @@ def seen_again(sighting: Sighting, encoder: Encoder) -> Sighting:
     """The face stays where it was found, so the backbone is all that differs."""
     if sighting.face is None:
         return sighting
-    return replace(sighting, look=encoder.encode(align(read_photo(sighting.photo.file), sighting.face)))
+    return replace(sighting, features=encoder.encode(align(read_photo(sighting.photo.file), sighting.face)))
 
 
 def main() -> None:
@@ -44,7 +44,9 @@ def main() -> None:
             encoder = Encoder(sets.bundle, Model(contents[f"backbone_{build}"]))
             for kind, seen in kinds.items():
                 probes = seen if build == "int8" else [seen_again(one, encoder) for one in seen]
-                pairs = [(one.look, other.look) for one, other in zip(seen, probes, strict=True) if one.look]
+                pairs = [
+                    (one.features, other.features) for one, other in zip(seen, probes, strict=True) if one.features
+                ]
                 cosine = np.mean([one.embedding @ other.embedding for one, other in pairs])
                 result = door.tally(door.search_all(sets.bundle, gallery, probes, SETTINGS))
                 strangers = result.strangers_admitted

@@ -75,8 +75,8 @@ class Shortlists:
         templates = {one.photo.person: Template(one.photo.person, one.template) for one in gallery}
         spent, theirs = {one.photo.key for one in gallery}, defaultdict(list)
         for one in queries:
-            if one.look and one.photo.person in templates and one.photo.key not in spent:
-                theirs[one.photo.person].append(one.look)
+            if one.features and one.photo.person in templates and one.photo.key not in spent:
+                theirs[one.photo.person].append(one.features)
         rng, calibrations, rarities, right = np.random.default_rng(0), scoring_of(self.bundle).calibrations, [], []
         for person, looks in theirs.items():
             others = [templates[name] for name in rng.permutation(list(templates))[: size + 1] if name != person]

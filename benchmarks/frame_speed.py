@@ -52,11 +52,11 @@ def time_clip(bundle: Bundle, matcher: Matcher, clip: Path, times: dict[str, lis
         crop = align(image, seen.face)
         find_flaw(image, seen.face, crop)
         marks.append(time.perf_counter())
-        look = encoder.encode(crop)
+        features = encoder.encode(crop)
         marks.append(time.perf_counter())
-        matcher.match(look)
+        matcher.match(features)
         marks.append(time.perf_counter())
-        liveness.score(image, seen.face, look.masked)
+        liveness.score(image, seen.face, features.masked)
         marks.append(time.perf_counter())
         detector.detect_near(image, detector.detect(image)[0]) if number % 6 == 0 else None
         if number % 6 == 0:

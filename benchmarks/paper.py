@@ -49,7 +49,7 @@ class Trial:
 
     @property
     def gallery(self) -> list[FaceFeatures]:
-        return [one.look for one in self.bare if one.look]
+        return [one.features for one in self.bare if one.features]
 
     def ranker(self, top_k: int = SETTINGS.top_k) -> Ranker:
         return matcher_ranker(self.sets.bundle, self.bare, MatchingSettings(top_k=top_k))
@@ -58,9 +58,9 @@ class Trial:
         """The three metrics, and the ranker's mean CPU milliseconds."""
         seconds = []
 
-        def timed(look: FaceFeatures, count: int) -> Floats:
+        def timed(features: FaceFeatures, count: int) -> Floats:
             start = time.thread_time()
-            rows = rank(look, count)
+            rows = rank(features, count)
             seconds.append(time.thread_time() - start)
             return rows
 
@@ -85,10 +85,10 @@ def on_grid(patches: Floats, side: int) -> Floats:
 
 
 def cosine_ranker(gallery: Sequence[FaceFeatures]) -> Ranker:
-    embeddings = np.array([look.embedding for look in gallery])
+    embeddings = np.array([features.embedding for features in gallery])
 
-    def rank(look: FaceFeatures, count: int) -> Floats:
-        distances = -(embeddings @ look.embedding)
+    def rank(features: FaceFeatures, count: int) -> Floats:
+        distances = -(embeddings @ features.embedding)
         rows = np.argpartition(distances, min(count, len(distances) - 1))[:count]
         return rows[np.argsort(distances[rows])]
 
@@ -98,23 +98,25 @@ def cosine_ranker(gallery: Sequence[FaceFeatures]) -> Ranker:
 def emd_ranker(gallery: Sequence[FaceFeatures]) -> Ranker:
     """DeepFace-EMD with its APC weights, on every query: a patch weighs what it shares with the other face's mean."""
 
-    def patches_and_mean(look: FaceFeatures) -> tuple[Floats, Floats]:
-        patches = on_grid(look.patches, min(EMD_GRID, len(look.patches))).reshape(-1, look.patches.shape[-1])
+    def patches_and_mean(features: FaceFeatures) -> tuple[Floats, Floats]:
+        patches = on_grid(features.patches, min(EMD_GRID, len(features.patches))).reshape(
+            -1, features.patches.shape[-1]
+        )
         return unit(patches), unit(patches.mean(0))
 
     def weights(likeness: Floats) -> Floats:
         positive = np.maximum(likeness, 0).astype(float) + 1e-9
         return positive / positive.sum(-1, keepdims=True)
 
-    first_stage, embeddings = cosine_ranker(gallery), np.array([look.embedding for look in gallery])
+    first_stage, embeddings = cosine_ranker(gallery), np.array([features.embedding for features in gallery])
     all_patches, means = map(np.array, zip(*map(patches_and_mean, gallery), strict=True))
 
-    def rank(look: FaceFeatures, count: int) -> Floats:
-        rows = first_stage(look, SETTINGS.top_k + 1)
-        (own, own_mean), theirs = patches_and_mean(look), all_patches[rows]
+    def rank(features: FaceFeatures, count: int) -> Floats:
+        rows = first_stage(features, SETTINGS.top_k + 1)
+        (own, own_mean), theirs = patches_and_mean(features), all_patches[rows]
         problems = zip(weights(theirs @ own_mean), weights(means[rows] @ own.T), 1.0 - theirs @ own.T, strict=True)
         moved = np.array([(ot.emd(*problem, center_dual=False) * problem[2]).sum() for problem in problems])
-        return rows[np.argsort(EMD_WEIGHT * moved - (1 - EMD_WEIGHT) * embeddings[rows] @ look.embedding)]
+        return rows[np.argsort(EMD_WEIGHT * moved - (1 - EMD_WEIGHT) * embeddings[rows] @ features.embedding)]
 
     return rank
 
@@ -123,15 +125,15 @@ def formula_ranker(trial: Trial, side: int) -> Ranker:
     """The paper recipe's order, had its patches been pooled to another grid. All pairs are scored at once."""
 
     def described(looks: Sequence[FaceFeatures]) -> Floats:
-        pooled = (replace(look, patches=on_grid(look.patches, side)) for look in looks)
-        return np.array([Descriptors({}).of_probe(look, "patch") for look in pooled])
+        pooled = (replace(features, patches=on_grid(features.patches, side)) for features in looks)
+        return np.array([Descriptors({}).of_probe(features, "patch") for features in pooled])
 
-    queries, unchanged = [one.look for one in trial.masked if one.look], trial.ranker()
+    queries, unchanged = [one.features for one in trial.masked if one.features], trial.ranker()
     scores = dict(zip(queries, described(queries) @ described(trial.gallery).T, strict=True))
 
-    def rank(look: FaceFeatures, count: int) -> Floats:
-        rows = unchanged(replace(look, mask_probability=0), count)
-        return rows[np.argsort(-scores[look][rows])] if look.masked else rows
+    def rank(features: FaceFeatures, count: int) -> Floats:
+        rows = unchanged(replace(features, mask_probability=0), count)
+        return rows[np.argsort(-scores[features][rows])] if features.masked else rows
 
     return rank
 

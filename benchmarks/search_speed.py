@@ -68,8 +68,10 @@ def measure(bundle: Bundle, real: Floats, real_looks: dict[str, list[FaceFeature
     figures: dict[str, object] = {"people": people, "index_build_s": round(time.perf_counter() - began, 1)}
     for kind, looks in real_looks.items():
         members_then_strangers = slice(people - PROBES, people + PROBES)
-        embeddings = unit(draw(np.array([look.embedding for look in looks]), members_then_strangers))
-        patches = draw(np.array([look.patches.ravel() / look.embedding_norm for look in looks]), members_then_strangers)
+        embeddings = unit(draw(np.array([features.embedding for features in looks]), members_then_strangers))
+        patches = draw(
+            np.array([features.patches.ravel() / features.embedding_norm for features in looks]), members_then_strangers
+        )
         typical = FaceFeatures.pool(looks)
         probes = [
             replace(typical, embedding=embedding, patches=typical.embedding_norm * own.reshape(typical.patches.shape))

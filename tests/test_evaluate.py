@@ -138,9 +138,10 @@ def test_the_protocols_give_the_peers_figures_on_the_same_vectors(shared):
     several = [row_of[photo] for photo in with_several(photos)]
     gallery = [Sighting(photos[row], None, None, template=bare[row]) for row in several]
     queries = [
-        Sighting(photo, None, None, look=FaceFeatures(masked[row], bare[row], 1, 0, 1)) for photo, row in row_of.items()
+        Sighting(photo, None, None, features=FaceFeatures(masked[row], bare[row], 1, 0, 1))
+        for photo, row in row_of.items()
     ]
-    ours = retrieve(gallery, queries, lambda look, count: np.argsort(-bare[several] @ look.embedding))
+    ours = retrieve(gallery, queries, lambda features, count: np.argsort(-bare[several] @ features.embedding))
     wanted = peer["retrieval"](people, masked, bare)
     assert [one.percent for one in vars(ours).values()] == pytest.approx(list(wanted.values()), abs=0.01)
 

@@ -20,7 +20,7 @@ from mgface_edge.people.index import HNSW_FROM_TEMPLATES, Index
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.scoring import scoring_of
 from mgface_edge.people.settings import MatchingSettings
-from mgface_edge.people.templates import TemplateMaker, pack
+from mgface_edge.people.templates import TemplateMaker, needs_retaking, pack
 from mgface_edge.reasons import Reason
 from support.people import EILEEN, GRACE
 
@@ -66,7 +66,7 @@ def crowd(bundle, grace):
         replace(grace.bare, embedding=unit(rng.normal(size=128)), patches=rng.normal(0, 0.3, grace.bare.patches.shape))
         for _ in range(300)
     ]
-    return [Template(f"p{number}", pack(scoring_of(bundle), [look] * 4)) for number, look in enumerate(looks)]
+    return [Template(f"p{number}", pack(scoring_of(bundle), [features] * 4)) for number, features in enumerate(looks)]
 
 
 @pytest.mark.parametrize("others", [0, 1, 98, 300])
@@ -87,9 +87,9 @@ def test_an_empty_gallery_says_so(bundle, grace):
 
 def test_only_a_masked_face_is_scored_on_its_patches(bundle, grace, eileen):
     matcher = Matcher(bundle, [grace.template], SETTINGS)
-    for look, changes in ((grace.bare, False), (grace.masked, True)):
-        swapped = matcher.match(replace(look, patches=eileen.masked.patches))
-        assert (swapped.candidates != matcher.match(look).candidates) == changes
+    for features, changes in ((grace.bare, False), (grace.masked, True)):
+        swapped = matcher.match(replace(features, patches=eileen.masked.patches))
+        assert (swapped.candidates != matcher.match(features).candidates) == changes
 
 
 def test_only_the_top_k_are_re_ranked(bundle, grace, crowd):
@@ -123,10 +123,40 @@ def test_two_people_who_match_alike_are_ambiguous_but_two_photos_of_one_are_not(
 def test_sunglasses_alone_are_judged_and_named_if_that_fails(bundle, grace, eileen):
     matcher = Matcher(bundle, [grace.template], SETTINGS)
     looks = [replace(seen.bare, eyes_covered_probability=0.9) for seen in (grace, eileen)]
-    assert [matcher.match(look).verdict(RATE) for look in looks] == [Reason.GRANTED, Reason.COVERED]
+    assert [matcher.match(features).verdict(RATE) for features in looks] == [Reason.GRANTED, Reason.COVERED]
 
 
-def test_a_look_that_shows_too_little_is_refused_whatever_it_scores(bundle, grace):
+@pytest.mark.parametrize("kind", ["bare", "masked"])
+def test_verification_asks_about_one_person_only(bundle, grace, eileen, crowd, kind):
+    matcher = Matcher(bundle, [*crowd, grace.template, eileen.template], SETTINGS)
+    features = getattr(grace, kind)
+    own = matcher.verify(features, GRACE)
+    assert ([one.person_id for one in own.candidates], own.verdict(RATE)) == ([GRACE], Reason.GRANTED)
+    assert own.false_accept_rate < matcher.match(features).false_accept_rate / 50
+    assert {matcher.verify(features, other).verdict(RATE) for other in (EILEEN, "p0", "no face")} == {Reason.UNKNOWN}
+
+
+def test_a_badge_tells_twins_apart_but_is_no_use_to_a_member_who_only_resembles_its_owner(bundle, grace, eileen):
+    def resembling(share):
+        mixed = unit(share * grace.bare.embedding + (1 - share) * eileen.bare.embedding)
+        return Template("owner", pack(scoring_of(bundle), [replace(grace.bare, embedding=mixed)] * 4))
+
+    def verdict(*templates):
+        return Matcher(bundle, templates, SETTINGS).verify(grace.bare, "owner").verdict(RATE)
+
+    assert verdict(resembling(1), grace.template) == verdict(resembling(0.4)) == Reason.GRANTED
+    assert verdict(resembling(0.4), grace.template) == Reason.UNKNOWN
+
+
+def test_a_template_of_a_photo_in_sunglasses_is_not_matched(bundle, grace, eileen):
+    vector = pack(scoring_of(bundle), [replace(grace.bare, eyes_covered_probability=0.9)] * 4)
+    assert needs_retaking(vector) and not needs_retaking(grace.template.vector)
+    matcher = Matcher(bundle, [Template(GRACE, vector), eileen.template], SETTINGS)
+    assert [one.person_id for one in matcher.match(grace.bare).candidates] == [EILEEN]
+    assert matcher.verify(grace.bare, GRACE).verdict(RATE) == Reason.UNKNOWN
+
+
+def test_a_face_that_shows_too_little_is_refused_whatever_it_scores(bundle, grace):
     matcher = Matcher(bundle, [grace.template], SETTINGS)
     assert matcher.match(replace(grace.masked, eyes_covered_probability=0.9)).verdict(1) == Reason.COVERED
     assert matcher.match(replace(grace.bare, embedding_norm=3)).verdict(1) == Reason.UNCLEAR_FACE
@@ -180,14 +210,14 @@ def test_real_strangers_stay_out_and_real_members_get_in(bundle, lfw, enrolled):
 
 def test_east_asian_strangers_stay_out_too(bundle, shared):
     """RMFRD's test people, each against the first photos of the others. Plain cosine admits them ten times as often."""
-    studio, folders = PhotoAnalyzer(bundle), sorted((shared / "data/rmfrd").iterdir())[1::2]
+    analyzer, folders = PhotoAnalyzer(bundle), sorted((shared / "data/rmfrd").iterdir())[1::2]
     people = [
-        list(filter(None, (studio.subject(read_photo(photo)) for photo in sorted(folder.iterdir()))))
+        list(filter(None, (analyzer.subject(read_photo(photo)) for photo in sorted(folder.iterdir()))))
         for folder in folders
     ]
-    templates = [Template(str(number), studio.maker.make(seen[0].crop)) for number, seen in enumerate(people)]
+    templates = [Template(str(number), analyzer.maker.make(seen[0].crop)) for number, seen in enumerate(people)]
     verdicts = []
     for number, seen in enumerate(people):
         matcher = Matcher(bundle, templates[:number] + templates[number + 1 :], SETTINGS)
-        verdicts += [matcher.match(subject.look).verdict(RATE) for subject in seen[1:]]
+        verdicts += [matcher.match(subject.features).verdict(RATE) for subject in seen[1:]]
     assert len(verdicts) > 250 and verdicts.count(Reason.GRANTED) <= 2

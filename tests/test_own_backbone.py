@@ -12,10 +12,10 @@ from mgface_convert.recipe import Recipe
 from mgface_convert.training.own_backbone import FEWEST_PEOPLE, describe
 from mgface_edge.domain import unit
 from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.drawn_mask import views_of
 from mgface_edge.face.encoder import Encoder
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
 from mgface_edge.people.store import Store
-from mgface_edge.people.templates import views_of
 from support.cameras import standing, swaying, write_video
 from support.onnx_models import iresnet18, run_with_onnx_runtime, small_backbone
 from support.people import EILEEN, GRACE, mirrored, save

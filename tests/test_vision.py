@@ -56,9 +56,9 @@ def test_a_mask_hardly_moves_the_landmarks(portrait, find):
     [("usual", True, True), ("high", True, True), ("under_nose", True, False), ("under_chin", False, None)],
 )
 def test_the_head_sees_how_a_mask_is_worn(portrait, see, worn, masked, nose_covered):
-    look = see(wear_mask(portrait, np.random.default_rng(1), worn))
-    assert (look.masked, look.covered) == (masked, False)
-    assert nose_covered in (None, look.nose_covered_probability > 0.5)
+    features = see(wear_mask(portrait, np.random.default_rng(1), worn))
+    assert (features.masked, features.covered) == (masked, False)
+    assert nose_covered in (None, features.nose_covered_probability > 0.5)
 
 
 def test_covered_eyes_leave_too_little_only_with_a_mask(portrait, see):

@@ -61,18 +61,26 @@ class FaceFeatures:
         return self.mask_probability >= 0.5
 
     @property
+    def route(self) -> Route:
+        return "patch" if self.masked else "global"
+
+    @property
+    def eyes_covered(self) -> bool:
+        return self.eyes_covered_probability >= 0.5
+
+    @property
     def covered(self) -> bool:
         """Too little shows: sunglasses or a hand as well as a mask."""
-        return self.masked and self.eyes_covered_probability >= 0.5
+        return self.masked and self.eyes_covered
 
     @staticmethod
-    def pool(looks: Sequence["FaceFeatures"]) -> "FaceFeatures":
-        """Several looks at one face as one, the more recognisable ones counting for more."""
-        weights = np.array([look.embedding_norm for look in looks], np.float32)
+    def pool(views: Sequence["FaceFeatures"]) -> "FaceFeatures":
+        """Several views of one face as one, the more recognisable ones counting for more."""
+        weights = np.array([view.embedding_norm for view in views], np.float32)
         weights /= weights.sum()
 
         def mean(name: str) -> Floats:
-            return np.tensordot(weights, np.array([getattr(look, name) for look in looks], np.float32), 1)
+            return np.tensordot(weights, np.array([getattr(view, name) for view in views], np.float32), 1)
 
         scalars = (float(mean(field.name)) for field in fields(FaceFeatures)[2:])
         return FaceFeatures(unit(mean("embedding")), mean("patches"), *scalars)
@@ -94,14 +102,14 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Match:
-    """What the gallery makes of one look."""
+    """What the gallery makes of one face."""
 
     route: Route
     masked: bool
     candidates: tuple[Candidate, ...]
     """The best ten people, best first."""
     false_accept_rate: float
-    """How often one look at a stranger scores as high as the best candidate, in this gallery."""
+    """How often one view of a stranger scores as high as the best candidate, in this gallery."""
     objection: Reason | None = None
     """Why no score could be enough."""
 

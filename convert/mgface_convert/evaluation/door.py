@@ -104,14 +104,14 @@ def _shot(sighting: Sighting) -> Shot:
     file = sighting.photo.file
     if sighting.unfit:
         return Shot(file, problem=sighting.unfit)
-    assert sighting.look and sighting.template is not None
-    return Shot(file, str(file), EncodedFace(sighting.look, sighting.template, sighting.jpeg))
+    assert sighting.features and sighting.template is not None
+    return Shot(file, str(file), EncodedFace(sighting.features, sighting.template, sighting.jpeg))
 
 
 def search(matcher: Matcher, sighting: Sighting, settings: MatchingSettings) -> Search:
-    if sighting.look is None:
+    if sighting.features is None:
         return Search(sighting.photo, None, REFUSED, sighting.refusal or Reason.NO_FACE)
-    match = matcher.match(sighting.look)
+    match = matcher.match(sighting.features)
     evidence = REFUSED if sighting.refusal or match.objection else -np.log10(max(match.false_accept_rate, 1e-300))
     reason = sighting.refusal or match.verdict(settings.stranger_rate)
     return Search(sighting.photo, next(iter(match.candidates), None), float(evidence), reason)

@@ -91,11 +91,11 @@ def read_faces(bundle: Bundle, folder: Path, masked_folder: Path | None) -> Face
         raise UserError(f"{folder} holds photos of fewer than two people", LAYOUT)
     if masked_folder and people.isdisjoint(photo.person for photo in twins):
         raise UserError(f"Nobody in {masked_folder} is in {folder}", "Give each person the same name in both.")
-    studio = PhotoAnalyzer(bundle)
-    bare = see(studio, photos, {*door.first_photos(photos, twins), *with_several(photos, twins)})
-    if not any(one.look for one in bare):
+    analyzer = PhotoAnalyzer(bundle)
+    bare = see(analyzer, photos, {*door.first_photos(photos, twins), *with_several(photos, twins)})
+    if not any(one.features for one in bare):
         raise UserError(f"No face was found in any photo of {folder}", LAYOUT)
-    return Faces(bare, see(studio, twins) if twins else see_disguised(studio, bare, wear_mask), not twins)
+    return Faces(bare, see(analyzer, twins) if twins else see_disguised(analyzer, bare, wear_mask), not twins)
 
 
 def evaluate_folder(
@@ -158,5 +158,5 @@ def evaluate(bundle: Bundle, faces: Faces, settings: MatchingSettings) -> Evalua
 
 def mask_head_accuracy(sightings: Sequence[Sighting], masked: bool) -> Share | None:
     """A face that was not found counts as a wrong answer."""
-    right = [one.look is not None and one.look.masked == masked for one in sightings]
+    right = [one.features is not None and one.features.masked == masked for one in sightings]
     return share(right, [one.photo.person for one in sightings])

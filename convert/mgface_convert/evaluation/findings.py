@@ -28,7 +28,7 @@ class LookAlike:
         return {
             "name": self.probe.photo.person,
             "file": str(self.probe.photo.file),
-            "masked": bool(self.probe.look and self.probe.look.masked),
+            "masked": bool(self.probe.features and self.probe.features.masked),
             "resembles": self.enrolled.photo.person,
             "score": round(self.score, 4),
             "admitted": self.admitted,

@@ -83,13 +83,13 @@ def experiment(
 ) -> Experiment:
     """`gallery` is one photo a person, each with a template. `queries` is by the kind of face."""
     sets = {"bare": training.bare, "masked": training.masked, "mixed": [*training.bare, *training.masked]}
-    everyone = [one for sightings in (gallery, *queries.values()) for one in sightings if one.look]
+    everyone = [one for sightings in (gallery, *queries.values()) for one in sightings if one.features]
 
     def ranker(variant: Variant) -> Ranker:
         heads = [training.heads.layers[name] for name in variant.attributes] if training.heads else []
         layers = fit_layers(bundle, sets[variant.trained_on], heads, variant.patches) if variant.trained_on else []
         signatures = unit(encode(layers, features(bundle, everyone, heads, variant.patches)))
-        by_look = dict(zip((one.look for one in everyone), signatures, strict=True))
+        by_look = dict(zip((one.features for one in everyone), signatures, strict=True))
         return lambda look, count: np.argsort(-(signatures[: len(gallery)] @ by_look[look]))
 
     def places(rank: Ranker) -> dict[str, Places]:

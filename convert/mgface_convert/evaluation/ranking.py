@@ -44,10 +44,10 @@ def find_places(gallery: Sequence[Sighting], queries: Sequence[Sighting], rank: 
     members = [one for one in queries if one.photo.person in rows and one.photo.key not in spent]
 
     def place(query: Sighting) -> int:
-        if query.look is None:
+        if query.features is None:
             return len(rows) + 1
         for count in (1, len(rows)):  # the whole order is seldom needed
-            if len(found := np.flatnonzero(rank(query.look, count) == rows[query.photo.person])):
+            if len(found := np.flatnonzero(rank(query.features, count) == rows[query.photo.person])):
                 break
         return int(found[0]) + 1
 

@@ -12,6 +12,7 @@ from mgface_edge.domain import FaceFeatures, Floats, Template
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.templates import even_if_covered
 
 Ranker = Callable[[FaceFeatures, int], Floats]
 """Rows of the gallery, best first: at least as many as asked for, if there are so many."""
@@ -32,7 +33,9 @@ def with_several(bare: Sequence[Photo], masked: Sequence[Photo] = ()) -> list[Ph
 
 def matcher_ranker(bundle: Bundle, gallery: Sequence[Sighting], settings: MatchingSettings) -> Ranker:
     """The top k in the order of the route that the mask head chose, then the rest by their embeddings."""
-    templates = [Template(one.photo.person, one.template) for one in gallery if one.template is not None]
+    templates = [
+        even_if_covered(Template(one.photo.person, one.template)) for one in gallery if one.template is not None
+    ]
     # The query's own photo would take up one of the k places.
     top, whole = (
         Matcher(bundle, templates, settings.model_copy(update={"top_k": count}))
@@ -41,11 +44,11 @@ def matcher_ranker(bundle: Bundle, gallery: Sequence[Sighting], settings: Matchi
     if templates:
         top.index.ready.wait()
 
-    def rank(look: FaceFeatures, count: int) -> Floats:
-        rows = top.rank(look, "patch" if look.masked else "global")[0]
+    def rank(features: FaceFeatures, count: int) -> Floats:
+        rows = top.rank(features, features.route)[0]
         if count <= len(rows):
             return rows
-        rest = whole.rank(look, "global")[0]
+        rest = whole.rank(features, "global")[0]
         return np.r_[rows, rest[~np.isin(rest, rows)]]
 
     return rank
@@ -61,7 +64,7 @@ def retrieve(gallery: Sequence[Sighting], queries: Sequence[Sighting], rank: Ran
         person, key = query.photo.person, query.photo.key
         if not (relevant := counts[person] - (key in keys)):
             continue
-        rows = rank(query.look, relevant + 1)[: relevant + 1] if query.look and ranked else ()
+        rows = rank(query.features, relevant + 1)[: relevant + 1] if query.features and ranked else ()
         right = [ranked[row].person == person for row in rows if ranked[row].key != key]
         hits = np.array(right + [False] * relevant)[:relevant]
         people.append(person)

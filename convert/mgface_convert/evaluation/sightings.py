@@ -13,7 +13,7 @@ from rich.progress import track
 
 from mgface_convert.training.portraits import MARGIN_PX
 from mgface_edge.domain import Face, FaceFeatures, Floats, Image
-from mgface_edge.face.align import align, similarity
+from mgface_edge.face.align import affine_matrix, align, similarity
 from mgface_edge.people.crops import pack_crop
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer, Subject, fit_to_enrol
 from mgface_edge.people.enrolment.parallel import in_order
@@ -46,7 +46,7 @@ class Sighting:
     unfit: BadPhoto | None
     """Why enrolment would not take it."""
     face: Face | None = None
-    look: FaceFeatures | None = None
+    features: FaceFeatures | None = None
     jpeg: bytes = b""
     template: Floats | None = None
 
@@ -57,21 +57,21 @@ def list_photos(folder: Path) -> list[Photo]:
     return [Photo(applicant.name, file) for applicant in applicants for file in applicant.photos]
 
 
-def see(studio: PhotoAnalyzer, photos: Sequence[Photo], for_gallery: Collection[Photo] = ()) -> list[Sighting]:
+def see(analyzer: PhotoAnalyzer, photos: Sequence[Photo], for_gallery: Collection[Photo] = ()) -> list[Sighting]:
     """Those in `for_gallery` also get a template, which costs several passes."""
     wanted = set(for_gallery)
 
     def see_one(photo: Photo) -> Sighting:
         try:
-            subject = studio.subject_of_photo(read_file(photo.file))
+            subject = analyzer.subject_of_photo(read_file(photo.file))
         except BadPhoto as problem:
             return Sighting(photo, problem.code, problem)
-        return _sighting(photo, subject, studio.maker.make(subject.crop) if subject and photo in wanted else None)
+        return _sighting(photo, subject, analyzer.maker.make(subject.crop) if subject and photo in wanted else None)
 
     return _with_progress("Reading photos", see_one, photos)
 
 
-def see_disguised(studio: PhotoAnalyzer, bare: Sequence[Sighting], disguise: Disguise) -> list[Sighting]:
+def see_disguised(analyzer: PhotoAnalyzer, bare: Sequence[Sighting], disguise: Disguise) -> list[Sighting]:
     """The same photos, drawn on and searched for a face anew. A photo gets the same drawing on every run."""
 
     def see_one(sighting: Sighting) -> Sighting:
@@ -79,10 +79,10 @@ def see_disguised(studio: PhotoAnalyzer, bare: Sequence[Sighting], disguise: Dis
             return sighting
         image, shrunk = decode_photo(read_file(sighting.photo.file))
         # A shrunk photo's face may have been measured at another size.
-        subject = studio.subject(image) if shrunk else None
+        subject = analyzer.subject(image) if shrunk else None
         rng = np.random.default_rng(zlib.crc32(ascii(sighting.photo.key).encode()))
         drawn = draw_on(image, subject.face if subject else sighting.face, disguise, rng)
-        return _sighting(sighting.photo, studio.subject(drawn), None)
+        return _sighting(sighting.photo, analyzer.subject(drawn), None)
 
     return _with_progress("Drawing on photos", see_one, bare)
 
@@ -92,8 +92,7 @@ def draw_on(image: Image, face: Face, disguise: Disguise, rng: Generator) -> Ima
     portrait = align(image, face, MARGIN_PX)
     drawn = disguise(portrait, rng)
     turn, shift = similarity(face)
-    shift += MARGIN_PX * (1 + 1j)
-    matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+    matrix = affine_matrix(turn, shift + MARGIN_PX * (1 + 1j))
     cloth, cover = (
         cv2.warpAffine(layer, matrix, image.shape[1::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         for layer in (drawn, (drawn != portrait).any(2).astype(np.float32))
@@ -109,7 +108,7 @@ def _sighting(photo: Photo, subject: Subject | None, template: Floats | None) ->
         unfit = problem.with_traceback(None)
     if subject is None:
         return Sighting(photo, Reason.NO_FACE, unfit)
-    return Sighting(photo, subject.flaw, unfit, subject.face, subject.look, pack_crop(subject.crop), template)
+    return Sighting(photo, subject.flaw, unfit, subject.face, subject.features, pack_crop(subject.crop), template)
 
 
 def _with_progress(label: str, work: Callable[..., Sighting], items: Sequence[Photo | Sighting]) -> list[Sighting]:

@@ -40,12 +40,14 @@ def list_labelled(folder: Path) -> list[Photo]:
 
 def fit_heads(bare: Sequence[Sighting], masked: Sequence[Sighting]) -> Heads:
     """`masked` are the same photos, in the same order."""
-    found = [(row, kind, one) for kind, seen in enumerate((bare, masked)) for row, one in enumerate(seen) if one.look]
+    found = [
+        (row, kind, one) for kind, seen in enumerate((bare, masked)) for row, one in enumerate(seen) if one.features
+    ]
     labels = np.array([one.photo.file.stem.split("_")[:3] for *_, one in found]).reshape(-1, 3)
     tried = np.array([row % 5 == 4 for row, *_ in found], bool)
     if len(found) < 2 * FEWEST_PHOTOS or any(len(set(column[~tried])) < 2 for column in labels.T):
         raise UserError("The labelled folder has too few faces, or too few kinds", _LAYOUT)
-    inputs = head_inputs([one.look for *_, one in found if one.look])
+    inputs = head_inputs([one.features for *_, one in found if one.features])
     kinds = np.array([kind for _, kind, _ in found])
 
     layers, checks = {}, {}

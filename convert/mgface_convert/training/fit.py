@@ -21,8 +21,8 @@ from mgface_edge.domain import FaceFeatures, Image
 from mgface_edge.face.align import align
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.drawn_mask import views_of
 from mgface_edge.face.encoder import Encoder
-from mgface_edge.people.templates import views_of
 
 RANGE_SAMPLES = 400
 MASKS_A_PHOTO = 2

@@ -35,30 +35,32 @@ class Training:
 def read_training(bundle: Bundle, folder: Path, labelled_folder: Path | None) -> Training:
     photos, labelled = list_photos(folder), list_labelled(labelled_folder) if labelled_folder else []
     _check_enough(photos, folder)
-    studio = PhotoAnalyzer(bundle)
+    analyzer = PhotoAnalyzer(bundle)
 
     def both(photos: Sequence[Photo]) -> tuple[list[Sighting], list[Sighting]]:
-        return (bare := see(studio, photos)), see_disguised(studio, bare, wear_mask)
+        return (bare := see(analyzer, photos)), see_disguised(analyzer, bare, wear_mask)
 
     heads = fit_heads(*both(labelled)) if labelled_folder else None
     training = Training(*both(photos), heads)
-    _check_enough([one.photo for one in training.masked if one.look], folder)
+    _check_enough([one.photo for one in training.masked if one.features], folder)
     return training
 
 
 def features(bundle: Bundle, sightings: Sequence[Sighting], heads: Sequence[Layer], patches: bool) -> Floats:
     """Of those whose face was found."""
-    return features_of([one.look for one in sightings if one.look], scoring_of(bundle).descriptors, heads, patches)
+    return features_of(
+        [one.features for one in sightings if one.features], scoring_of(bundle).descriptors, heads, patches
+    )
 
 
 def fit_layers(bundle: Bundle, sightings: Sequence[Sighting], heads: Sequence[Layer], patches: bool) -> list[Layer]:
-    people = [one.photo.person for one in sightings if one.look]
+    people = [one.photo.person for one in sightings if one.features]
     return train_stack(features(bundle, sightings, heads, patches), people)
 
 
 def fit_fusion(bundle: Bundle, training: Training) -> Fusion:
     """On bare and masked faces mixed. Some people are held out, to see what strangers score."""
-    mixed = [one for one in (*training.bare, *training.masked) if one.look]
+    mixed = [one for one in (*training.bare, *training.masked) if one.features]
     by_chance = sorted({one.photo.person for one in mixed}, key=lambda name: zlib.crc32(ascii(name).encode()))
     held_out = set(by_chance[::HELD_OUT_ONE_IN])
     heads = list(training.heads.layers.values()) if training.heads else []
@@ -67,7 +69,7 @@ def fit_fusion(bundle: Bundle, training: Training) -> Fusion:
 
     strangers = sorted((one for one in mixed if one.photo.person in held_out), key=lambda one: one.photo.person)
     strangers = strangers[:_MOST_FOR_THE_TAIL]
-    looks = [one.look for one in strangers if one.look]
+    looks = [one.features for one in strangers if one.features]
     person, bare = np.array([one.photo.person for one in strangers]), np.array([not look.masked for look in looks])
     signatures = fusion.signatures(looks)
     tail = fit_tail((signatures @ signatures[bare].T)[person[:, None] != person[bare]])

@@ -81,7 +81,7 @@ def _fit_projections(samples: Sequence[Sample], descriptors: Descriptors) -> Arr
         inputs, targets = [], []
         for sample in samples:
             looks = [*sample.masked, *sample.views[2:]] if region == "above_nose" else sample.under_nose
-            inputs += [visible_features(look, visible) for look in looks]
+            inputs += [visible_features(features, visible) for features in looks]
             targets += [descriptors.of_photo(sample.views[:2], (), "global")] * len(looks)
         weights, bias = ridge(np.array(inputs), np.array(targets), DAMPING)
         fitted |= {f"{region}:weights": weights, f"{region}:bias": bias}
@@ -95,11 +95,13 @@ def _fit_route(samples: Sequence[Sample], descriptors: Descriptors, route: Route
         for labels in zip(*((s.person, s.group) for s in samples), strict=True)
     )
     photos = np.array([descriptors.of_photo(sample.views[:2], sample.views[2:], route) for sample in samples])
-    looks = [(row, look) for row, sample in enumerate(samples) if sample.held_out for look in sample.probes(route)]
+    looks = [
+        (row, features) for row, sample in enumerate(samples) if sample.held_out for features in sample.probes(route)
+    ]
     asking = np.array([row for row, _ in looks])
-    probes = np.array([descriptors.of_probe(look, route) for _, look in looks])
+    probes = np.array([descriptors.of_probe(features, route) for _, features in looks])
     nothing = np.zeros(0)
-    least_strength = np.array(LEAST_STRENGTH_SHARE * np.median([look.embedding_norm for _, look in looks]))
+    least_strength = np.array(LEAST_STRENGTH_SHARE * np.median([features.embedding_norm for _, features in looks]))
     calibration = Calibration(nothing, nothing, nothing, nothing, least_strength)
     photo_handicaps, probe_handicaps = np.zeros(len(photos), np.float32), np.zeros(len(probes), np.float32)
     if with_cohort:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from mgface_edge.domain import Frame, Image, Template, unit
-from mgface_edge.face.align import CROP_PX, align
+from mgface_edge.domain import Frame, Template, unit
+from mgface_edge.face.align import align
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.detector import Detector
 from mgface_edge.face.encoder import Encoder
@@ -20,7 +20,7 @@ from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.settings import MatchingSettings
 from mgface_edge.people.templates import TemplateMaker
 
-FRAME_SIZE = (640, 480)
+FRAME_SIZE = (480, 640)
 FRAMES_A_SECOND = 30
 RUNS = 30
 
@@ -34,15 +34,15 @@ class Timing:
 
 def synthetic_templates(bundle: Bundle, people: int) -> list[Template]:
     """Random vectors in the shape of a real template. They are harder for HNSW than faces, which cluster."""
-    vector = TemplateMaker(bundle, Encoder(bundle)).make(_mean_face(bundle, CROP_PX))
+    vector = TemplateMaker(bundle, Encoder(bundle)).make(bundle.mean_face())
     vectors = 2**0.5 * unit(np.random.default_rng(0).standard_normal((people, len(vector)), np.float32))
-    vectors[:, 0] = vector[0]
+    vectors[:, 0] = abs(vector[0])
     return [Template(str(number), row) for number, row in enumerate(vectors)]
 
 
 def time_stages(bundle: Bundle, people: int, settings: MatchingSettings) -> list[Timing]:
     cv2.setNumThreads(1)
-    detector, encoder, image = Detector(bundle), Encoder(bundle), _scene(bundle)
+    detector, encoder, image = Detector(bundle), Encoder(bundle), bundle.mean_face(*FRAME_SIZE)
     matcher = Matcher(bundle, synthetic_templates(bundle, people), settings)
     matcher.index.ready.wait()
     face = detector.find_in_photo(image)[0]
@@ -71,16 +71,6 @@ def time_stages(bundle: Bundle, people: int, settings: MatchingSettings) -> list
         liveness = Liveness(bundle)
         stages["liveness"] = lambda: liveness.score(image, face, masked=False)
     return [_time(stage, work) for stage, work in stages.items()]
-
-
-def _mean_face(bundle: Bundle, side_px: int) -> Image:
-    return cv2.resize(bundle.arrays("mean_face")["picture"], (side_px, side_px))
-
-
-def _scene(bundle: Bundle) -> Image:
-    width, height = FRAME_SIZE
-    sides = (width - height) // 2
-    return cv2.copyMakeBorder(_mean_face(bundle, height), 0, 0, sides, sides, cv2.BORDER_REPLICATE)
 
 
 def _time(stage: str, work: Callable[[], object]) -> Timing:

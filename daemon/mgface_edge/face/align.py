@@ -45,5 +45,8 @@ def warp(image: Image, turn: complex, shift: complex, side_px: int) -> Image:
             image = cv2.resize(part, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
             shift += turn * (complex(left, top) + (step - 1) / 2 * (1 + 1j))
             turn *= step
-    matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
-    return cv2.warpAffine(image, matrix, (side_px, side_px))
+    return cv2.warpAffine(image, affine_matrix(turn, shift), (side_px, side_px))
+
+
+def affine_matrix(turn: complex, shift: complex) -> Floats:
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])

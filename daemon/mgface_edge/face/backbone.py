@@ -8,14 +8,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mgface_edge.domain import Floats, Image, unit
+from mgface_edge.domain import Floats, unit
 from mgface_edge.errors import UserError
-from mgface_edge.face.align import CROP_PX
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.delegate_probe import try_delegate
+from mgface_edge.face.drawn_mask import views_of
 from mgface_edge.face.runtime import Model
 from mgface_edge.face.settings import AcceleratorSettings
-from mgface_edge.people.templates import views_of
 
 # For each delegate: its library, the build that it runs, and the target that makes that.
 DELEGATES = {
@@ -74,7 +73,7 @@ def _checked_delegate(bundle: Bundle, settings: AcceleratorSettings) -> Model:
         remedy = f"Run `mgface-edge convert --target {target}`, and restart the daemon."
         raise UserError(f"The models have no build for {settings.delegate}", remedy)
     reference = Model(bundle.files["backbone_npu"])
-    pictures = [cv2.resize(view, reference.size) for view in views_of(_sample_face(bundle))]
+    pictures = [cv2.resize(view, reference.size) for view in views_of(bundle.mean_face())]
     for picture, outputs in zip(pictures, try_delegate(bundle.files[build], library, pictures), strict=True):
         if not _agree(reference.run(picture), outputs):
             raise UserError(f"The delegate {library} gives wrong results", "Update its driver, or do without it.")
@@ -82,12 +81,6 @@ def _checked_delegate(bundle: Bundle, settings: AcceleratorSettings) -> Model:
         return _Delegated(bundle.files[build], delegate=library)
     except (OSError, ValueError, RuntimeError) as error:
         raise UserError(f"The delegate {library} worked only once ({error})", "Check its cable and power.") from None
-
-
-def _sample_face(bundle: Bundle) -> Image:
-    portrait = bundle.arrays("mean_face")["picture"]
-    margin = (len(portrait) - CROP_PX) // 2
-    return np.ascontiguousarray(portrait[margin:-margin, margin:-margin])
 
 
 def _agree(wanted: list[Floats], got: list[Floats]) -> bool:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from mgface_edge.domain import Floats, Image
+from mgface_edge.face.align import CROP_PX
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ class MaskShape:
         cover = np.zeros((side_px, side_px), np.uint8)
         cv2.fillPoly(cover, [np.round(outline * 16).astype(np.int32)], 255, cv2.LINE_AA, shift=4)
         return cover[..., None].astype(np.float32) / 255
+
+
+_COVER = MaskShape().cover(CROP_PX)
+_CLOTHS_BGR = np.array([(225, 200, 170), (40, 40, 40)])
+
+
+def views_of(crop: Image) -> list[Image]:
+    """The crop and its mirror image, then each under a drawn mask."""
+    bare = [crop, cv2.flip(crop, 1)]
+    return bare + [overlay(view, cloth, _COVER) for view, cloth in zip(bare, _CLOTHS_BGR, strict=True)]
 
 
 def overlay(picture: Image, cloth: Floats, cover: Floats) -> Image:

@@ -1,4 +1,4 @@
-"""What strangers score on one route: turns similarities into scores, and a score into a stranger's chance."""
+"""What strangers score on one route: turns similarities into scores, and a score into a false accept rate."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -9,7 +9,7 @@ from mgface_edge.domain import Floats, Route, unit
 
 NEAREST_CENTRES = 5
 # Cross-validated on training people: RMFRD's strangers then get in about as often as LFW's, not 40 times as often.
-HANDICAP_WEIGHT = 0.25
+COHORT_WEIGHT = 0.25
 RUNNERS_UP = 10
 # With fewer, one relative would pass for a crowd.
 FEWEST_RUNNERS_UP = 3
@@ -18,6 +18,9 @@ USUAL_SPREAD = 0.015
 CROWDED_GALLERY_WEIGHT = 1.5
 # A few people can't show that a site's faces are alike, so every gallery is treated as this much larger.
 UNSEEN_TEMPLATES = 10
+UNSEEN_TEMPLATES_ONE_TO_ONE = 3
+# The far tail rests on few pairs: held-out training people passed it up to 1.3 times as often as it says.
+TAIL_MARGIN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +33,18 @@ class Calibration:
     log_chances: Floats
     """For rising `scores`, the logarithm of the chance that a stranger reaches that against one template."""
     least_strength: Floats
-    """Weaker embeddings than this come from pictures that show no one in particular."""
+    """Embeddings with a smaller norm than this come from pictures that show no one in particular."""
 
     @staticmethod
     def of(fitted: Mapping[str, Floats], route: Route) -> "Calibration":
         return Calibration(*(fitted[f"{route}:{field.name}"] for field in fields(Calibration)))
 
     def normalise(self, descriptors: Floats) -> tuple[Floats, Floats]:
-        """The descriptors to compare, and the handicap that each bears for resembling many people."""
+        """The descriptors to compare, and the cohort offset that each loses for resembling many people."""
         if not len(self.centres):
             return descriptors, np.zeros(descriptors.shape[:-1], np.float32)
         likeness = np.sort(descriptors @ self.centres.T)[..., -NEAREST_CENTRES:].mean(-1)
-        return unit(descriptors - descriptors @ self.shifts.T @ self.shifts), HANDICAP_WEIGHT * likeness
+        return unit(descriptors - descriptors @ self.shifts.T @ self.shifts), COHORT_WEIGHT * likeness
 
     def crowding(self, ranked_scores: Floats, templates: int) -> float:
         """What every score loses when this gallery's runners-up score higher than the training people's would."""
@@ -56,4 +59,4 @@ class Calibration:
     def false_accept_rate(self, score: float, templates: int) -> float:
         """How often a stranger's best score against `templates` templates is this high."""
         each = np.exp(np.interp(score, self.scores, self.log_chances))
-        return float(-np.expm1(-(templates + UNSEEN_TEMPLATES) * each))
+        return min(1, TAIL_MARGIN * float(-np.expm1(-templates * each)))

@@ -1,4 +1,4 @@
-"""Turns looks into descriptors: unit vectors whose dot product is a route's similarity."""
+"""Turns face features into descriptors: unit vectors whose dot product is a route's similarity."""
 
 from collections.abc import Mapping, Sequence
 
@@ -20,30 +20,30 @@ class Descriptors:
             if f"{region}:weights" in fitted
         }
 
-    def of_probe(self, look: FaceFeatures, route: Route) -> Floats:
+    def of_probe(self, features: FaceFeatures, route: Route) -> Floats:
         if route == "global":
-            return unit(look.embedding - self._mean)
+            return unit(features.embedding - self._mean)
         if not self._projections:
-            return _upper_patches(look)
-        weights, bias = self._projections["above_nose" if look.nose_covered_probability >= 0.5 else "above_mouth"]
-        return unit(visible_features(look, len(weights) - len(look.embedding)) @ weights + bias)
+            return _upper_patches(features)
+        weights, bias = self._projections["above_nose" if features.nose_covered_probability >= 0.5 else "above_mouth"]
+        return unit(visible_features(features, len(weights) - len(features.embedding)) @ weights + bias)
 
     def of_photo(self, bare: Sequence[FaceFeatures], masked: Sequence[FaceFeatures], route: Route) -> Floats:
         """`bare` is the photo and its mirror image; `masked` the same under drawn masks."""
-        whole = unit(np.sum([self.of_probe(look, "global") for look in bare], axis=0))
+        whole = unit(np.sum([self.of_probe(features, "global") for features in bare], axis=0))
         if route == "global":
             return whole
         if not self._projections:
             return _upper_patches(bare[0])
-        upper = unit(np.sum([self.of_probe(look, "patch") for look in masked], axis=0))
+        upper = unit(np.sum([self.of_probe(features, "patch") for features in masked], axis=0))
         return unit(whole + upper)
 
 
-def visible_features(look: FaceFeatures, count: int) -> Floats:
+def visible_features(features: FaceFeatures, count: int) -> Floats:
     """The first `count` patch features, which run from the top row down, then the embedding."""
-    return np.concatenate([look.patches.ravel()[:count] / look.embedding_norm, look.embedding])
+    return np.concatenate([features.patches.ravel()[:count] / features.embedding_norm, features.embedding])
 
 
-def _upper_patches(look: FaceFeatures) -> Floats:
+def _upper_patches(features: FaceFeatures) -> Floats:
     """The dot product of two of these is the mean cosine of their patches, over the upper half of the rows."""
-    return unit(unit(look.patches[: (len(look.patches) + 1) // 2]).ravel())
+    return unit(unit(features.patches[: (len(features.patches) + 1) // 2]).ravel())

@@ -21,8 +21,8 @@ class Scoring:
         calibration = self.calibrations.get(route)
         return calibration.normalise(descriptor) if calibration else (descriptor, np.zeros((), np.float32))
 
-    def probe(self, look: FaceFeatures, route: Route) -> tuple[Floats, Floats]:
-        return self.normalise(self.descriptors.of_probe(look, route), route)
+    def probe(self, features: FaceFeatures, route: Route) -> tuple[Floats, Floats]:
+        return self.normalise(self.descriptors.of_probe(features, route), route)
 
 
 @lru_cache(maxsize=2)

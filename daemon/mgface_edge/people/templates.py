@@ -3,34 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from mgface_edge.domain import FaceFeatures, Floats, Image, Route
-from mgface_edge.face.align import CROP_PX
+from mgface_edge.domain import FaceFeatures, Floats, Image, Route, Template
 from mgface_edge.face.bundle import Bundle
-from mgface_edge.face.drawn_mask import MaskShape, overlay
+from mgface_edge.face.drawn_mask import views_of
 from mgface_edge.face.encoder import Encoder
 from mgface_edge.people.descriptors import ROUTES
 from mgface_edge.people.scoring import Scoring, scoring_of
 
-_COVER = MaskShape().cover(CROP_PX)
-_CLOTHS_BGR = np.array([(225, 200, 170), (40, 40, 40)])
-
-
-def views_of(crop: Image) -> list[Image]:
-    """The crop and its mirror image, then each under a drawn mask."""
-    bare = [crop, cv2.flip(crop, 1)]
-    return bare + [overlay(view, cloth, _COVER) for view, cloth in zip(bare, _CLOTHS_BGR, strict=True)]
-
 
 def pack(scoring: Scoring, views: Sequence[FaceFeatures]) -> Floats:
-    """The embedding's length, then for each route its handicap and its descriptor."""
-    parts: list[Floats] = [np.array([len(views[0].embedding)])]
+    """The embedding's length, negative if the eyes are covered; then each route's cohort offset and descriptor."""
+    parts: list[Floats] = [np.array([len(views[0].embedding) * (-1 if views[0].eyes_covered else 1)])]
     for route in ROUTES:
         descriptor, cohort_offset = scoring.normalise(scoring.descriptors.of_photo(views[:2], views[2:], route), route)
         parts += [np.array([cohort_offset]), descriptor]
     return np.concatenate(parts, dtype=np.float32)
+
+
+def needs_retaking(vector: Floats) -> bool:
+    """True for the template of a photo in sunglasses. It resembles everyone who wears them, so it is not matched."""
+    return bool(vector[0] < 0)
+
+
+def even_if_covered(template: Template) -> Template:
+    """A copy that is matched whatever its photo shows, for comparisons that open no door."""
+    return Template(template.person_id, np.concatenate([abs(template.vector[:1]), template.vector[1:]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,7 @@ class Column:
 
 
 def unpack(vectors: Floats) -> dict[Route, Column]:
-    parts = np.split(vectors[:, 1:], [int(vectors[0, 0]) + 1], axis=1)
+    parts = np.split(vectors[:, 1:], [abs(int(vectors[0, 0])) + 1], axis=1)
     return {route: Column(part[:, 0], part[:, 1:]) for route, part in zip(ROUTES, parts, strict=True)}
 
 

@@ -7,6 +7,7 @@ from mgface_edge.face.bundle import Bundle
 from mgface_edge.people.enrolment.faces import EncodedFace
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.templates import even_if_covered
 
 # Against one person a match counts as if against eleven, so a wrong face passes about a tenth as often as these say.
 # benchmarks/enrolment_checks.py measures what these skip and what they let through.
@@ -32,11 +33,11 @@ class FaceChecks:
         if merged:
             self._tiers.append((merged, self._matcher(merged)))
 
-    def someone_else(self, look: FaceFeatures, person_id: str | None, tries: int) -> str | None:
+    def someone_else(self, features: FaceFeatures, person_id: str | None, tries: int) -> str | None:
         """The id of another enrolled person whose face this is. Each of an applicant's photos is another try."""
         total = max(self._final_size, sum(len(templates) for templates, _ in self._tiers))
         for templates, matcher in self._tiers:
-            match = matcher.match(look)
+            match = matcher.match(features)
             sure = match.false_accept_rate <= ALREADY_ENROLLED_CHANCE * len(templates) / total / tries
             if sure and match.candidates[0].person_id != person_id:
                 return match.candidates[0].person_id
@@ -65,7 +66,7 @@ class FaceChecks:
         taken: list[EncodedFace] = []
         while faces:
             matcher = self._matcher([Template("", vector) for vector in vectors + [face.template for face in taken]])
-            joining = [face for face in faces if matcher.match(face.look).false_accept_rate <= chance]
+            joining = [face for face in faces if matcher.match(face.features).false_accept_rate <= chance]
             if not joining:
                 break
             taken += joining
@@ -73,4 +74,4 @@ class FaceChecks:
         return taken
 
     def _matcher(self, templates: Sequence[Template]) -> Matcher:
-        return Matcher(self._bundle, templates, MatchingSettings())
+        return Matcher(self._bundle, [even_if_covered(template) for template in templates], MatchingSettings())

@@ -38,18 +38,26 @@ _FLAWS = {
 class Subject:
     face: Face
     crop: Image
-    look: FaceFeatures
+    features: FaceFeatures
     flaw: Reason | None
     has_rival: bool
+
+    @property
+    def look(self) -> FaceFeatures:
+        return self.features
 
 
 @dataclass(frozen=True, eq=False)
 class EncodedFace:
     """A face that is fit to enrol. `crop` is a JPEG."""
 
-    look: FaceFeatures
+    features: FaceFeatures
     template: Floats
     crop: bytes
+
+    @property
+    def look(self) -> FaceFeatures:
+        return self.features
 
 
 class PhotoAnalyzer(threading.local):
@@ -78,7 +86,7 @@ class PhotoAnalyzer(threading.local):
 
     def likeness(self, data: bytes) -> EncodedFace:
         subject = fit_to_enrol(self.subject_of_photo(data))
-        return EncodedFace(subject.look, self.maker.make(subject.crop), pack_crop(subject.crop))
+        return EncodedFace(subject.features, self.maker.make(subject.crop), pack_crop(subject.crop))
 
 
 def fit_to_enrol(subject: Subject | None) -> Subject:
@@ -88,9 +96,9 @@ def fit_to_enrol(subject: Subject | None) -> Subject:
         raise BadPhoto("two_faces", "Two faces are equally likely to be the subject", "Crop it to one person.")
     if subject.flaw:
         raise flawed(subject.flaw)
-    if subject.look.masked:  # A template of a mask resembles everyone who wears one.
+    if subject.features.masked:  # A template of a mask resembles everyone who wears one.
         raise BadPhoto("masked", "The face is masked", "Retake it without the mask; they can wear one at the door.")
-    if subject.look.eyes_covered_probability >= 0.5:
+    if subject.features.eyes_covered:
         raise flawed(Reason.COVERED)
     return subject
 

@@ -74,18 +74,18 @@ def photos_in(paths: Sequence[Path]) -> list[Path]:
 def identify(home: Path, paths: Sequence[Path], settings: MatchingSettings) -> Iterator[Identification]:
     photos = photos_in(paths)
     bundle = Bundle.open(home)
-    studio = PhotoAnalyzer(bundle)
-    known = read_known(Store(home), bundle.model_id, studio)
+    analyzer = PhotoAnalyzer(bundle)
+    known = read_known(Store(home), bundle.model_id, analyzer)
     matcher = Matcher(bundle, known.all_templates(), settings)
 
     def identify_one(file: Path) -> Identification:
         try:
-            subject = studio.subject_of_photo(read_file(file))
+            subject = analyzer.subject_of_photo(read_file(file))
         except BadPhoto as problem:
             return Identification(file, problem.code, problem=problem)
         if subject is None:
             return Identification(file, Reason.NO_FACE, problem=flawed(Reason.NO_FACE))
-        match = matcher.match(subject.look)
+        match = matcher.match(subject.features)
         candidates = tuple(known.people[candidate.person_id] for candidate in match.candidates)
         reason = subject.flaw or match.verdict(settings.stranger_rate)
         if reason == Reason.GRANTED and candidates[0].suspended:

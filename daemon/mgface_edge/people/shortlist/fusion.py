@@ -121,7 +121,7 @@ class FusedGallery:
     signatures: Floats
 
     @staticmethod
-    def of(fusion: Fusion, store: Store, studio: PhotoAnalyzer) -> "FusedGallery":
+    def of(fusion: Fusion, store: Store, analyzer: PhotoAnalyzer) -> "FusedGallery":
         """From the stored faces, so that enrolling someone needs no training."""
         with store.reading() as gallery:
             dossiers = map(gallery.dossier, gallery.people())
@@ -130,7 +130,7 @@ class FusedGallery:
         def sign(crop: bytes) -> Floats:
             image = cv2.imdecode(np.frombuffer(crop, np.uint8), cv2.IMREAD_COLOR)
             assert image is not None
-            return fusion.signatures([studio.encoder.encode(image)])[0]
+            return fusion.signatures([analyzer.encoder.encode(image)])[0]
 
         signatures = list(in_order(sign, (crop for _, crop in crops)))
         return FusedGallery(fusion, [person_id for person_id, _ in crops], np.array(signatures))

@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from mgface_edge.domain import FaceFeatures, Image, Route, Template
+from mgface_edge.domain import FaceFeatures, Image, Template
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.drawn_mask import overlay
 from mgface_edge.face.encoder import Encoder
@@ -64,27 +64,27 @@ class Finding:
         return next((level for least, level in LEVELS if self.share >= least), "differs")
 
 
-def hidden_regions(look: FaceFeatures) -> set[Region]:
+def hidden_regions(features: FaceFeatures) -> set[Region]:
     covered = {
-        MOUTH: look.masked,
-        NOSE: look.masked and look.nose_covered_probability >= 0.5,
-        LEFT_EYE: look.eyes_covered_probability >= 0.5,
-        RIGHT_EYE: look.eyes_covered_probability >= 0.5,
+        MOUTH: features.masked,
+        NOSE: features.masked and features.nose_covered_probability >= 0.5,
+        LEFT_EYE: features.eyes_covered,
+        RIGHT_EYE: features.eyes_covered,
     }
     return {region for region, is_covered in covered.items() if is_covered}
 
 
 def explain(
-    bundle: Bundle, encoder: Encoder, crop: Image, look: FaceFeatures, people: Mapping[str, Sequence[Template]]
+    bundle: Bundle, encoder: Encoder, crop: Image, features: FaceFeatures, people: Mapping[str, Sequence[Template]]
 ) -> dict[str, tuple[Finding, ...]]:
     """By person id. It costs one pass of the backbone for each region, however many people there are."""
     # A wiped face must still be scored as the whole one was, whatever the mask head makes of it.
     wiped = {
-        region: replace(encoder.encode(region.wiped(crop)), nose_covered_probability=look.nose_covered_probability)
+        region: replace(encoder.encode(region.wiped(crop)), nose_covered_probability=features.nose_covered_probability)
         for region in REGIONS
-        if region not in hidden_regions(look)
+        if region not in hidden_regions(features)
     }
-    route: Route = "patch" if look.masked else "global"
+    route = features.route
     calibration = scoring_of(bundle).calibrations[route]
     noise = float(np.interp(-np.log(NOISE_CHANCE), -calibration.log_chances, calibration.scores))
 
@@ -94,7 +94,7 @@ def explain(
         def score(seen: FaceFeatures) -> float:
             return max(noise, float(matcher.rank(seen, route)[1][0]))
 
-        whole = score(look)
+        whole = score(features)
         return tuple(Finding(region, whole - score(wiped[region]) if region in wiped else None) for region in REGIONS)
 
     return {person_id: findings(templates) for person_id, templates in people.items()}

@@ -30,25 +30,25 @@ from mgface_edge.reasons import Reason
 class Shortlister:
     store: Store
     bundle: Bundle
-    studio: PhotoAnalyzer
+    analyzer: PhotoAnalyzer
     match: Callable[[FaceFeatures], Match]
     fusion: Fusion | None = None
     """Set if `match` gives its scores."""
 
     def of_photo(self, data: bytes) -> Shortlist:
         try:
-            subject = self.studio.subject_of_photo(data)
+            subject = self.analyzer.subject_of_photo(data)
         except BadPhoto as problem:
             return Shortlist(problem=problem)
         if subject is None:
             return Shortlist(problem=flawed(Reason.NO_FACE))
         if subject.has_rival:
             rival = UserError("Another face is as likely to be the subject", "Crop the photo to one person.")
-            return self.of_face(subject.crop, subject.look, rival)
-        return self.of_face(subject.crop, subject.look, flawed(subject.flaw) if subject.flaw else None)
+            return self.of_face(subject.crop, subject.features, rival)
+        return self.of_face(subject.crop, subject.features, flawed(subject.flaw) if subject.flaw else None)
 
-    def of_face(self, crop: Image, look: FaceFeatures, problem: UserError | None = None) -> Shortlist:
-        match = self.match(look)
+    def of_face(self, crop: Image, features: FaceFeatures, problem: UserError | None = None) -> Shortlist:
+        match = self.match(features)
         calibration = self.fusion.calibration if self.fusion else scoring_of(self.bundle).calibrations.get(match.route)
         if calibration is None:
             raise UserError("The models in use have no thresholds", "Make a recipe with `mgface-edge fit`.")
@@ -70,13 +70,13 @@ class Shortlister:
         }
         # A daemon's gallery may still hold someone who was erased a moment ago.
         scores = {one.person_id: one.score for one in match.candidates if theirs.get(one.person_id)}
-        findings = explain(self.bundle, self.studio.encoder, crop, look, {key: theirs[key] for key in scores})
+        findings = explain(self.bundle, self.analyzer.encoder, crop, features, {key: theirs[key] for key in scores})
         probabilities = ODDS.probabilities(rarity(calibration, np.array(list(scores.values()))), templates)
         suggestions = tuple(
             Suggestion(dossiers[key].person, score, probability, findings[key], dossiers[key].portraits[0].crop)
             for (key, score), probability in zip(scores.items(), probabilities.tolist(), strict=True)
         )
-        return Shortlist(suggestions, pack_crop(crop), look.masked, problem)
+        return Shortlist(suggestions, pack_crop(crop), features.masked, problem)
 
 
 def shortlist_photos(
@@ -85,10 +85,10 @@ def shortlist_photos(
     photos = photos_in(paths)
     bundle, store = Bundle.open(home), Store(home)
     fusion = Fusion.load(fusion_file, bundle) if fusion_file else None
-    studio = PhotoAnalyzer(bundle)
-    known = read_known(store, bundle.model_id, studio)
-    gallery = FusedGallery.of(fusion, store, studio) if fusion else Matcher(bundle, known.all_templates(), settings)
-    shortlister = Shortlister(store, bundle, studio, gallery.match, fusion)
+    analyzer = PhotoAnalyzer(bundle)
+    known = read_known(store, bundle.model_id, analyzer)
+    gallery = FusedGallery.of(fusion, store, analyzer) if fusion else Matcher(bundle, known.all_templates(), settings)
+    shortlister = Shortlister(store, bundle, analyzer, gallery.match, fusion)
 
     def shortlist_one(file: Path) -> tuple[Path, Shortlist]:
         try:
