@@ -1,1 +1,1 @@
-"""Badge readers, keypads and QR passes. Each gives credentials to the access controller."""
+"""Badge readers, keypads and QR passes. They yield credentials, and decide nothing."""
