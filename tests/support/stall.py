@@ -47,6 +47,9 @@ class StallingLink:
         with suppress(OSError):
             while True:
                 client, _ = self._server.accept()
+                if not self._admits(client):
+                    _shut(client)
+                    continue
                 try:
                     broker = socket.create_connection(("127.0.0.1", self._broker_port))
                 except OSError:
@@ -57,6 +60,9 @@ class StallingLink:
                     pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._carry, args=pair, daemon=True).start()
 
+    def _admits(self, client):
+        return True
+
     def _carry(self, source, sink):
         with suppress(OSError):
             while data := source.recv(65536):
@@ -65,6 +71,17 @@ class StallingLink:
                 self._flowing.wait()
                 sink.sendall(data)
         _shut(source, sink)
+
+
+class OlderBroker(StallingLink):
+    """Makes a broker one that knows only MQTT 3.1.1, and refuses version 5 as that standard says."""
+
+    def _admits(self, client):
+        if b"MQTT\x04" in client.recv(16, socket.MSG_PEEK):
+            return True
+        client.recv(65536)
+        client.sendall(b"\x20\x02\x00\x01")
+        return False
 
 
 def _shut(*sockets):

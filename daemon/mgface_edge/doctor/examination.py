@@ -7,7 +7,6 @@ import timeit
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import datetime
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from mgface_edge.camera.feed import Repeat, open_feed
 from mgface_edge.camera.light import light_of
 from mgface_edge.clock import SiteClock
 from mgface_edge.config import Config
-from mgface_edge.doctor.broker import Visit, visit_broker
+from mgface_edge.doctor.broker import read_lock_status
 from mgface_edge.doctor.finding import Finding
 from mgface_edge.domain import Image
 from mgface_edge.errors import UserError
@@ -29,6 +28,7 @@ from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.runtime import RUNTIME
 from mgface_edge.face.settings import AcceleratorSettings
 from mgface_edge.faults import advice_for
+from mgface_edge.hardware.open_broker import open_broker_warning
 from mgface_edge.hardware.pins import OutputPin
 from mgface_edge.home import SERVICE_HOME, foreign_files, make_home
 from mgface_edge.people.enrolment.photos import decode_photo
@@ -77,7 +77,8 @@ class Examination:
         self._rules = rules_in_force(config.rules, self._membership)
         self._picture: Image | None = None
         self._examiner: FaceAnalyzer | None = None
-        self._running = False
+        self._running = self._broker_works = False
+        self._lock_status: str | None = None
         self.health: dict[str, Any] = {}
         """The daemon's, if it runs."""
 
@@ -104,10 +105,6 @@ class Examination:
         clock = [] if SiteClock(self._home).read().trusted else ["clock_wrong"]
         removed = ["door_removed"] if self._membership and self._membership.shut_out else []
         return list(dict.fromkeys([*self.health.get("faults", ()), *self._board.faults, *clock, *removed]))
-
-    @cached_property
-    def _visit(self) -> Visit:
-        return visit_broker(self._config)
 
     def _daemon(self) -> str:
         try:
@@ -179,8 +176,9 @@ class Examination:
         return f"{count} enrolled"
 
     def _broker(self) -> str:
-        if self._visit.trouble:
-            raise self._visit.trouble
+        self._lock_status, self._broker_works = read_lock_status(self._config), True
+        if warning := open_broker_warning(self._config):
+            raise Warn(warning)
         return f"{self._config.mqtt.broker} answers"
 
     def _certificates(self) -> str:
@@ -195,13 +193,13 @@ class Examination:
                 with closing(OutputPin(lock.pin, self._config.gpio.chip, active_low=lock.active_low)):
                     pass
             return f"The relay's pin {lock.pin} can be used. {try_it}"
-        if self._visit.trouble:
+        if not self._broker_works:
             raise Warn("It can't be reached without the broker. Mend that first.")
         if lock.preset != "signed":
             return f"Commands go to a {lock.preset} lock, whose answer is not checked. {try_it}"
-        if self._visit.lock_status == "offline":
+        if self._lock_status == "offline":
             raise UserError("`mgface-edge lock` is offline", "Check the board that it runs on.")
-        if self._visit.lock_status != "online":
+        if self._lock_status != "online":
             raise Warn(
                 "Unlocks are published, but no lock is known to listen. Set up [lock]: see docs/install/locks.md."
             )

@@ -1,29 +1,26 @@
 """The one owner of the MQTT connection. It reconnects by itself, and drops what is published while it is offline."""
 
 import logging
-import socket
-import ssl
-import sys
 import threading
-from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Self
 
-import paho.mqtt.client as mqtt
-from paho.mqtt.enums import CallbackAPIVersion
-
-from mgface_edge.errors import UsageError, UserError
+from mgface_edge.errors import UserError
+from mgface_edge.faults import Fault
+from mgface_edge.mqtt.connection import Connection, Login
 from mgface_edge.mqtt.settings import MqttSettings
+from mgface_edge.tasks import running
+from mgface_edge.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
 MAX_MESSAGE_BYTES = 4096
 ROUND_TRIP_SECONDS = 1.0
-# The kernel gives up on data that the broker has not taken for this long, instead of delivering it minutes later.
-STALL_LIMIT_MS = 3000
+_RETRY_SECONDS = 1.0
+# Shares of mqtt.keepalive_seconds: by default a hung broker is noticed within 7 s.
+_PROBE_EVERY, _PROBE_FOR = 0.2, 0.5
 
 
 @dataclass(frozen=True)
@@ -33,75 +30,71 @@ class Message:
 
 
 class MqttClient:
-    """Subscriptions outlive a reconnect. Handlers run on the network thread, so they must not call `is_alive`."""
+    """Speaks MQTT 5, or 3.1.1 to a broker that does not. Subscriptions outlive a reconnect.
+
+    Handlers run on the network thread, so they must not call `is_alive`. A message over `max_bytes` is never held in
+    memory. A client with a `status_topic` is a door's: it keeps that topic true, and gives up on a hung broker quickly.
+    """
 
     def __init__(
-        self, settings: MqttSettings, client_id: str, status_topic: str | None = None, *, quiet: bool = False
+        self,
+        settings: MqttSettings,
+        client_id: str,
+        status_topic: str | None = None,
+        *,
+        quiet: bool = False,
+        max_bytes: int = 0,
     ) -> None:
-        self._quiet = quiet
-        self._settings = settings
-        self._status_topic = status_topic
-        self._client = self._make_client(client_id)
-        self._topics: set[str] = set()
+        self._login, self._client_id, self._status_topic = Login(settings), client_id, status_topic
+        self._quiet, self._max_bytes = quiet, max_bytes or (MAX_MESSAGE_BYTES if status_topic else 32_000_000)
+        self._handlers: dict[str, tuple[Callable[[Message], object], int]] = {}
         self._retained: dict[str, str] = {}
+        self._connection: Connection | None = None
         self._restoring = threading.Lock()
         self._connected = threading.Event()
-        self._probing = threading.Lock()
-        self._answered = threading.Condition()
-        self._answered_ids: deque[int] = deque(maxlen=64)
+        self._closing = False
+        self._oversize_warnings = Throttle(1, 60)
+        self._stack = ExitStack()
         self.trouble: UserError | None = None
         """Why it is offline."""
-        self._closing = False
         self.connections = 0
         """How many there have been. What was sent on an earlier one may be lost."""
 
     def __enter__(self) -> Self:
-        self._client.connect_async(*self._settings.address, keepalive=self._settings.keepalive_seconds)
-        self._client.loop_start()
+        self._stack.enter_context(running(f"broker {self._client_id}", self._stay_connected, self._leave))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closing = True
-        if self._status_topic:  # the last will only speaks for a link that is lost
-            self.publish(self._status_topic, "offline", qos=1, retain=True)
-            self.is_alive()
-        self._client.disconnect()
-        self._client.loop_stop()
+        self._stack.close()
 
     @property
     def connected(self) -> bool:
-        return self._connected.is_set()
+        return self._live is not None
+
+    def faults(self) -> list[Fault]:
+        """A client that was closed on purpose has none."""
+        return [] if self.connected or self._closing else [Fault.BROKER_OFFLINE]
 
     def wait_connected(self, timeout_seconds: float | None) -> bool:
         return self._connected.wait(timeout_seconds)
 
-    def subscribe(self, topic: str, handler: Callable[[Message], object], max_bytes: int = MAX_MESSAGE_BYTES) -> None:
-        """At QoS 0 on a clean session, so that the broker keeps nothing for later."""
-
-        def deliver(_client: mqtt.Client, _data: None, message: mqtt.MQTTMessage) -> None:
-            if len(message.payload) > max_bytes:
-                return
-            try:
-                handler(Message(bytes(message.payload), bool(message.retain)))
-            except Exception:  # it would end the network thread
-                log.exception("A message on %s could not be handled", topic)
-
-        self._client.message_callback_add(topic, deliver)
+    def subscribe(self, topic: str, handler: Callable[[Message], object], max_bytes: int = 0) -> None:
+        """One handler for one whole topic, at QoS 0 on a clean session, so that the broker keeps nothing for later."""
         with self._restoring:
-            self._topics.add(topic)
-            if self.connected:
-                self._client.subscribe(topic)
+            self._handlers[topic] = handler, max_bytes or self._max_bytes
+            if connection := self._live:
+                connection.paho.subscribe(topic)
 
     def unsubscribe(self, topic: str) -> None:
         with self._restoring:
-            self._topics.discard(topic)
-            if self.connected:
-                self._client.unsubscribe(topic)
-        self._client.message_callback_remove(topic)
+            self._handlers.pop(topic, None)
+            if connection := self._live:
+                connection.paho.unsubscribe(topic)
 
     def publish(self, topic: str, payload: str | bytes, qos: int = 0, retain: bool = False) -> bool:
         """False when it was dropped."""
-        return self.connected and self._client.publish(topic, payload, qos, retain).rc == mqtt.MQTT_ERR_SUCCESS
+        connection = self._live
+        return connection is not None and not connection.paho.publish(topic, payload, qos, retain).rc
 
     def retain(self, topic: str, payload: str) -> None:
         """Publish a state now, and again after every reconnect: a restarted broker may have forgotten it."""
@@ -110,116 +103,87 @@ class MqttClient:
             self.publish(topic, payload, qos=1, retain=True)
 
     def is_alive(self, timeout_seconds: float = ROUND_TRIP_SECONDS) -> bool:
-        """One round trip to the broker. Leaving a topic that we never joined needs no rights and disturbs nobody."""
-        with self._probing, self._answered:
-            if not self.connected:
-                return False
-            self._answered_ids.clear()
-            _, asked_id = self._client.unsubscribe("mgface/probe")
-            self._answered.wait_for(lambda: asked_id in self._answered_ids or not self.connected, timeout_seconds)
-            return asked_id in self._answered_ids
+        """One round trip to the broker."""
+        connection = self._live
+        return connection is not None and connection.round_trip(timeout_seconds)
 
-    def _make_client(self, client_id: str) -> mqtt.Client:
-        settings = self._settings
-        client = mqtt.Client(CallbackAPIVersion.VERSION2, client_id=client_id, clean_session=True)
-        if settings.username:
-            password = _read_password(settings.password_file) if settings.password_file else None
-            client.username_pw_set(settings.username, password)
-        if settings.tls:
-            client.tls_set_context(_tls_context(settings))
-        if self._status_topic:
-            client.will_set(self._status_topic, "offline", qos=1, retain=True)
-        client.reconnect_delay_set(1, 3)
-        client.max_inflight_messages_set(0)
-        client.on_socket_open = _tune_socket
-        client.on_connect = self._on_connect
-        client.on_connect_fail = self._on_connect_fail
-        client.on_disconnect = self._on_disconnect
-        client.on_unsubscribe = self._on_unsubscribe
-        return client
+    @property
+    def _live(self) -> Connection | None:
+        connection = self._connection
+        return connection if connection and self._connected.is_set() and not connection.ended else None
 
-    def _on_connect(self, client: mqtt.Client, _data: None, _flags: Any, reason: Any, _properties: Any) -> None:
-        if reason.is_failure:
-            self._complain(f"refused the login ({reason})", "Check mqtt.username and mqtt.password_file.")
-            return
-        client.drop_out_messages()  # paho would send again whatever the last connection left unacknowledged
+    def _stay_connected(self, stopped: threading.Event) -> None:
+        while not stopped.is_set():
+            for mqtt5 in (True, False):
+                connection = Connection(self._login, self._client_id, self._status_topic, self._max_bytes, mqtt5=mqtt5)
+                with self._restoring:
+                    if self._closing:
+                        return
+                    self._connection = connection
+                try:
+                    connection.open(self._deliver)
+                    self._restore(connection)
+                    self._watch(connection)
+                except UserError as trouble:
+                    if not (mqtt5 and connection.wrong_version):
+                        self._complain(trouble)
+                        break
+                finally:
+                    self._connected.clear()
+                    connection.abort()
+            stopped.wait(_RETRY_SECONDS)
+
+    def _restore(self, connection: Connection) -> None:
         with self._restoring:
-            for topic in self._topics:
-                client.subscribe(topic)
-            for topic, payload in self._retained.items():
-                client.publish(topic, payload, qos=1, retain=True)
-            if self._status_topic and not self._closing:
-                client.publish(self._status_topic, "online", qos=1, retain=True)
+            if self._closing:
+                return
+            for topic in self._handlers:
+                connection.paho.subscribe(topic)
+            status = {self._status_topic: "online"} if self._status_topic else {}
+            for topic, payload in (self._retained | status).items():
+                connection.paho.publish(topic, payload, qos=1, retain=True)
             self.connections += 1
             self._connected.set()
         self.trouble = None
-        log.info("Connected to the broker at %s", self._settings.broker)
+        log.info("Connected to the broker at %s", self._login.settings.broker)
 
-    def _on_connect_fail(self, *_: Any) -> None:
-        error = sys.exception()  # paho calls this from its `except` block, and passes nothing on
-        if isinstance(error, ssl.SSLCertVerificationError):
-            self._complain(
-                f"has a certificate that can't be trusted ({error.verify_message})",
-                "Set mqtt.ca_file to its CA, use the host name in its certificate, and check this machine's clock.",
-            )
-        else:
-            self._complain(f"can't be reached ({error})", "Check that it is running, and check mqtt.broker.")
+    def _watch(self, connection: Connection) -> None:
+        """Raises UserError when the connection is over."""
+        keepalive = self._login.settings.keepalive_seconds
+        while not connection.wait_ended(_PROBE_EVERY * keepalive if self._status_topic else None):
+            received = connection.paho.bytes_received
+            connection.round_trip(_PROBE_FOR * keepalive)
+            if connection.paho.bytes_received == received and not connection.ended:
+                raise self._login.trouble("has stopped answering", "Restart it, and check the network.")
+        raise self._login.trouble("was lost", "Check it and the network, and that no other door has this door.name.")
 
-    def _on_disconnect(self, *_: Any) -> None:
-        was_connected = self.connected
-        self._connected.clear()
-        with self._answered:
-            self._answered.notify_all()
-        if was_connected:
-            self._complain("was lost", "Check it and the network, and that no other door has this door.name.")
-        else:
-            self._complain("hung up", "Check the port, whether it needs mqtts://, and the client certificate.")
+    def _leave(self) -> None:
+        with self._restoring:
+            self._closing = True
+        if self._status_topic:  # the last will only speaks for a connection that is lost
+            self.publish(self._status_topic, "offline", qos=1, retain=True)
+            self.is_alive()
+        if self._connection:
+            self._connection.leave()
 
-    def _on_unsubscribe(self, _client: mqtt.Client, _data: None, answered_id: int, *_: Any) -> None:
-        with self._answered:
-            self._answered_ids.append(answered_id)
-            self._answered.notify_all()
+    def _deliver(self, topic: str, payload: bytes, retained: bool) -> None:
+        with self._restoring:  # a handler may answer a retained message, so it waits until publishing works
+            subscription = self._handlers.get(topic)
+        if not subscription:
+            return
+        handler, max_bytes = subscription
+        if len(payload) > max_bytes:
+            if self._oversize_warnings.allows():
+                log.warning("A message on %s was ignored: it is over the limit of %d bytes.", topic, max_bytes)
+            return
+        try:
+            handler(Message(payload, retained))
+        except Exception:  # it would end the network thread
+            log.exception("A message on %s could not be handled", topic)
 
-    def _complain(self, cause: str, remedy: str) -> None:
+    def _complain(self, trouble: UserError) -> None:
         """Once an outage."""
         if not (self.trouble or self._closing):
-            self.trouble = UserError(f"The broker at {self._settings.broker} {cause}", remedy)
+            self.trouble = trouble.with_traceback(None)
             if not self._quiet:
-                log.warning("%s Nothing is sent until it answers; trying again.", self.trouble)
-
-
-def _tune_socket(_client: mqtt.Client, _data: None, connection: Any) -> None:
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    with suppress(AttributeError):  # Linux only
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALL_LIMIT_MS)
-
-
-def _read_password(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8") as file:
-            password = file.readline(MAX_MESSAGE_BYTES).rstrip("\r\n")
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not text"
-        raise UsageError(f"mqtt.password_file {path} can't be read ({cause})", "Check its path and owner.") from None
-    if not password:
-        raise UsageError(f"mqtt.password_file {path} is empty", "Put the password on its first line.")
-    return password
-
-
-def _tls_context(settings: MqttSettings) -> ssl.SSLContext:
-    def refuse_passphrase() -> NoReturn:
-        raise OSError("the key is encrypted")
-
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # verifies the chain and the host name
-    loading = f"mqtt.ca_file {settings.ca_file}"
-    try:
-        if settings.ca_file:
-            context.load_verify_locations(settings.ca_file)
-        else:
-            context.load_default_certs()
-        loading = f"mqtt.cert_file {settings.cert_file} or its key"
-        if settings.cert_file:
-            context.load_cert_chain(settings.cert_file, settings.key_file, refuse_passphrase)
-    except OSError as error:
-        raise UsageError(f"{loading} can't be used ({error})", "Give a readable, unencrypted PEM file.") from None
-    return context
+                log.warning("%s Nothing is sent until it answers; trying again.", trouble)
