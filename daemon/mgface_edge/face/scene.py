@@ -18,6 +18,8 @@ class Detection:
     """Since when the face has been the nearest with no gap, jump or sudden change: before it may be someone else."""
     standing_since: float
     """Since when it has stayed in one place."""
+    others: tuple[Face, ...] = ()
+    """The other people in view."""
 
     @property
     def at(self) -> float:
@@ -32,3 +34,7 @@ class Scene:
     nearest: Detection | None = None
     repeated: bool = False
     """The frame only repeats the one before, so it has no `nearest`."""
+    posters: tuple[Face, ...] = ()
+    """The faces that are part of the room. They have no tracks."""
+    poster_tracks: frozenset[int] = frozenset()
+    """The tracks that have just turned out to be posters."""

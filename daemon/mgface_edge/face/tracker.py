@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from mgface_edge.domain import Face, Floats, Frame, Image, unit
+from mgface_edge.face.posters import Posters
 from mgface_edge.face.scene import Detection, Scene
 
 GONE_SECONDS = 1.5
@@ -41,8 +42,12 @@ class _Track:
 
 
 class Tracker:
-    def __init__(self, finder: Finder) -> None:
+    def __init__(self, finder: Finder, ignore_posters: bool = False) -> None:
+        """A poster always yields to a person. With `ignore_posters` it is not followed even when it is alone."""
         self._finder = finder
+        self._ignore_posters = ignore_posters
+        self._poster_finder = Posters()
+        self._posters: tuple[Face, ...] = ()
         self._ids = itertools.count()
         self._tracks: list[_Track] = []
         self._in_view: frozenset[int] = frozenset()
@@ -53,24 +58,25 @@ class Tracker:
 
     def follow(self, frame: Frame) -> Scene:
         at = frame.captured_at
-        face = None
+        face, poster_tracks = None, frozenset[int]()
         if self._nearest and at - self._searched_at < _SEARCH_SECONDS:
             face = self._finder.detect_near(frame.image, self._nearest.face)
         if face is None and self._worth_searching(frame):
-            self._search(frame)
+            poster_tracks = self._search(frame)
             face = self._finder.detect_near(frame.image, self._nearest.face) if self._nearest else None
         if face is None or self._nearest is None:
-            self._last = None
-            return Scene(at, self._in_view)
-        self._nearest.move(face, at)
-        return Scene(at, self._in_view, self._sight(frame, self._nearest))
+            self._last = nearest = None
+        else:
+            self._nearest.move(face, at)
+            nearest = self._sight(frame, self._nearest)
+        return Scene(at, self._in_view, nearest, posters=self._posters, poster_tracks=poster_tracks)
 
     def hold(self, at: float) -> Scene:
         """For a frame that repeats the one before: whoever was there still is."""
         for track in self._tracks:
             if track.id in self._in_view:
                 track.seen_at = at
-        return Scene(at, self._in_view, repeated=True)
+        return Scene(at, self._in_view, repeated=True, posters=self._posters)
 
     def _worth_searching(self, frame: Frame) -> bool:
         view = _thumbnail(frame.image, 40)
@@ -84,9 +90,17 @@ class Tracker:
         self._searched_at, self._searched_view = frame.captured_at, view
         return True
 
-    def _search(self, frame: Frame) -> None:
+    def _search(self, frame: Frame) -> frozenset[int]:
+        """The tracks that turned out to be posters."""
         at = frame.captured_at
         faces = self._finder.detect(frame.image)
+        posters = self._poster_finder.among(frame, faces)
+        if len(posters) == len(faces) and not self._ignore_posters:
+            posters = []
+        faces = [face for face in faces if face not in posters]
+        new = [face for face in posters if all(_distance(face, old) > _SWAY_FACES for old in self._posters)]
+        mistaken = {track.id for track in self._tracks for face in new if _distance(track.face, face) <= _SWAY_FACES}
+        self._posters, self._tracks = tuple(posters), [track for track in self._tracks if track.id not in mistaken]
         lost = [track for track in self._tracks if track.id in self._in_view or at - track.seen_at < GONE_SECONDS]
         found = []
         # Closest pairs first, and at any distance: a jump in position is no new face.
@@ -102,6 +116,7 @@ class Tracker:
         self._nearest = max(
             found, key=lambda track: track.face.size_px * (_NEARER if track is self._nearest else 1), default=None
         )
+        return frozenset(mistaken)
 
     def _sight(self, frame: Frame, track: _Track) -> Detection:
         picture = _face_pattern(frame.image, track.face)
@@ -111,7 +126,10 @@ class Tracker:
             stayed = last.track == track.id and _distance(last.face, track.face) <= _JUMP_FACES
             if stayed and picture @ last_picture >= _SAME_PICTURE:
                 steady_since = last.steady_since
-        detection = Detection(frame, track.face, track.id, track.first_seen_at, steady_since, track.standing_since)
+        others = tuple(other.face for other in self._tracks if other.id in self._in_view and other is not track)
+        detection = Detection(
+            frame, track.face, track.id, track.first_seen_at, steady_since, track.standing_since, others
+        )
         self._last = detection, picture
         return detection
 
