@@ -20,6 +20,7 @@ from mgface_edge.people.index import HNSW_FROM_TEMPLATES, Index
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.scoring import scoring_of
 from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.people.shortlist.regions import NOSE, RegionShare
 from mgface_edge.people.templates import TemplateMaker, needs_retaking, pack
 from mgface_edge.reasons import Reason
 from support.people import EILEEN, GRACE
@@ -107,7 +108,7 @@ def test_the_papers_formula_is_the_mean_cosine_of_the_upper_four_rows():
 
 def test_an_unsure_gate_needs_both_routes_to_agree(bundle, grace, eileen):
     matcher = Matcher(bundle, [grace.template, eileen.template], SETTINGS)
-    split = replace(grace.bare, patches=eileen.masked.patches * 3)
+    split = replace(grace.bare, patches=eileen.masked.patches * 10)
     assert matcher.match(split).verdict(RATE) == Reason.GRANTED
     for probability in (0.3, 0.7):
         assert matcher.match(replace(grace.masked, mask_probability=probability)).verdict(RATE) == Reason.GRANTED
@@ -173,6 +174,12 @@ def test_a_gallery_of_look_alikes_raises_the_bar(bundle):
     usual = np.interp(-np.log(np.arange(1, 12) / 200), -calibration.log_chances, calibration.scores)
     assert calibration.crowding(usual, 200) == 0
     assert calibration.crowding(usual + 0.1, 200) > 0.05
+
+
+@pytest.mark.parametrize(("probability", "said"), [(0.9, "strong"), (0.2, "some"), (0.005, "none")])
+def test_a_region_agrees_no_more_strongly_than_its_person_is_likely(probability, said):
+    assert RegionShare(NOSE, 0.1, probability).agreement == said
+    assert RegionShare(NOSE, -0.1, probability).agreement == "differs"
 
 
 def test_hnsw_finds_what_the_exact_scan_finds():

@@ -40,6 +40,13 @@ def test_size_does_not_change_who_it_is(portrait, see, scale):
     assert see(resized).embedding @ see(portrait).embedding > 0.9
 
 
+def test_small_faces_in_a_wide_photo_are_all_found(bundle, portrait):
+    photo = np.full((900, 1200, 3), 128, np.uint8)
+    photo[300:524, 200:424] = portrait
+    photo[300:460, 800:960] = cv2.resize(portrait, (160, 160))
+    assert len(Detector(bundle).find_in_photo(photo)) == 2
+
+
 @pytest.mark.parametrize("quarters", [1, 2, 3])
 def test_a_photo_on_its_side_with_no_exif_is_the_same_person(portrait, see, quarters):
     assert see(np.rot90(portrait, quarters).copy()).embedding @ see(portrait).embedding > 0.9

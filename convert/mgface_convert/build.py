@@ -17,7 +17,7 @@ from mgface_convert.network import Network
 from mgface_convert.onnx_reader import read_onnx
 from mgface_convert.quantise import quantise
 from mgface_convert.recipe import DEFAULT, SHIPPED, Arrays, Recipe, load_arrays, mean_face, retune
-from mgface_convert.sources import SOURCES, Source, fetch
+from mgface_convert.sources import SOURCES, SourceModel, fetch
 from mgface_convert.targets import build_targets, check_targets
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.face.bundle import FOLDER, FORMAT, MANIFEST, Bundle, sha256_of
@@ -103,7 +103,7 @@ def checked_backbone(path: Path, recipe: Recipe) -> tuple[Network, dict[str, str
     picture = sample_picture(source)[..., :: -1 if spec.rgb else 1]
     check_against_source(source, path, (), (picture - spec.mean) / spec.deviation)
     published = SOURCES["backbone"]
-    origin = published if spec.sha256 == published.sha256 else Source(path.name, "own", spec.sha256, "its owner's")
+    origin = published if spec.sha256 == published.sha256 else SourceModel(path.name, "own", spec.sha256, "its owner's")
     about = _about(origin, f"{PIXELS}; the aligned face at {spec.size_px}x{spec.size_px}")
     return with_heads(source, recipe), about
 
@@ -119,7 +119,7 @@ def detector_parts(path: Path) -> dict[str, Part]:
     }
 
 
-def _liveness_part(source: Source, assets: Path | None) -> Part:
+def _liveness_part(source: SourceModel, assets: Path | None) -> Part:
     path = fetch(source, assets)
     network = read_onnx(path, (80, 80))
     check_against_source(network, path, (), sample_picture(network))
@@ -134,7 +134,7 @@ def _own_parts(recipe: Recipe) -> dict[str, Part]:
     return {"scoring": packed(recipe.scoring), "mean_face": packed({"picture": mean_face()})}
 
 
-def _about(source: Source, preprocessing: str) -> dict[str, str]:
+def _about(source: SourceModel, preprocessing: str) -> dict[str, str]:
     origin = {"source": source.url, "source_sha256": source.sha256, "licence": source.licence}
     return origin | {"preprocessing": preprocessing}
 

@@ -18,7 +18,7 @@ SPOOFING_RELEASE = "https://github.com/yakhyo/face-anti-spoofing/releases/downlo
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceModel:
     file: str
     publisher: str
     sha256: str
@@ -30,25 +30,25 @@ class Source:
 
 
 SOURCES = {
-    "backbone": Source(
+    "backbone": SourceModel(
         "face_recognition_sface_2021dec_int8bq.onnx",
         "https://huggingface.co/opencv/face_recognition_sface/resolve/3d7082438a6e4551e840c9b2bb60b71e8da4b524",
         "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
         "Apache-2.0",
     ),
-    "detector": Source(
+    "detector": SourceModel(
         "face_detection_yunet_2023mar_int8bq.onnx",
         "https://huggingface.co/opencv/face_detection_yunet/resolve/3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
         "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
         "MIT",
     ),
-    "liveness_v2": Source(
+    "liveness_v2": SourceModel(
         "MiniFASNetV2.onnx",
         SPOOFING_RELEASE,
         "b32929adc2d9c34b9486f8c4c7bc97c1b69bc0ea9befefc380e4faae4e463907",
         "Apache-2.0",
     ),
-    "liveness_v1se": Source(
+    "liveness_v1se": SourceModel(
         "MiniFASNetV1SE.onnx",
         SPOOFING_RELEASE,
         "ebab7f90c7833fbccd46d3a555410e78d969db5438e169b6524be444862b3676",
@@ -57,12 +57,12 @@ SOURCES = {
 }
 
 
-def fetch(source: Source, assets: Path | None) -> Path:
+def fetch(source: SourceModel, assets: Path | None) -> Path:
     """The checked file, from the folder `assets` or else from its publisher."""
     return from_folder(source, assets) if assets else download(source, user_cache_path("mgface-edge"))
 
 
-def from_folder(source: Source, folder: Path) -> Path:
+def from_folder(source: SourceModel, folder: Path) -> Path:
     path = folder / source.file
     if not path.is_file():
         raise UserError(f"{source.file} is not in {folder}", f"Download it from {source.url} and put it there.")
@@ -71,7 +71,7 @@ def from_folder(source: Source, folder: Path) -> Path:
     return path
 
 
-def download(source: Source, cache: Path) -> Path:
+def download(source: SourceModel, cache: Path) -> Path:
     """Fetch the file into `cache`, unless a sound copy is there."""
     path = cache / source.file
     if path.is_file() and sha256_of(path) == source.sha256:

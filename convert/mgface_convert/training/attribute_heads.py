@@ -13,7 +13,7 @@ from mgface_convert.training.regression import ridge
 from mgface_edge.domain import Floats
 from mgface_edge.errors import UserError
 from mgface_edge.people.enrolment.folder import list_files
-from mgface_edge.people.shortlist.fusion import Layer, estimate, head_inputs
+from mgface_edge.people.shortlist.fusion import DenseLayer, estimate, head_inputs
 
 ATTRIBUTES = ("age", "gender", "race")
 YEARS_A_UNIT = 50
@@ -26,7 +26,7 @@ _LAYOUT = (
 
 @dataclass(frozen=True)
 class Heads:
-    layers: dict[str, Layer]
+    layers: dict[str, DenseLayer]
     checks: dict[str, dict[str, float]]
     """Fitted on four photos in five and tried on the rest, bare and masked: years of error, or percent right."""
 
@@ -55,7 +55,7 @@ def fit_heads(bare: Sequence[Sighting], masked: Sequence[Sighting]) -> Heads:
         if name == "age":
             years = column.astype(np.float32)
             weights, bias = ridge(inputs[~tried], years[~tried] / YEARS_A_UNIT, 0.3)
-            layers[name] = Layer(weights[:, None], bias[None])
+            layers[name] = DenseLayer(weights[:, None], bias[None])
             figures = abs(YEARS_A_UNIT * estimate(layers[name], inputs)[:, 0] - years)
         else:
             layers[name], classes = _classifier(inputs[~tried], column[~tried])
@@ -67,9 +67,9 @@ def fit_heads(bare: Sequence[Sighting], masked: Sequence[Sighting]) -> Heads:
     return Heads(layers, checks)
 
 
-def _classifier(inputs: Floats, labels: Floats) -> tuple[Layer, Floats]:
+def _classifier(inputs: Floats, labels: Floats) -> tuple[DenseLayer, Floats]:
     model = LogisticRegression(C=10, max_iter=300).fit(inputs, labels)
     weights, bias = model.coef_.T, model.intercept_
     if len(model.classes_) == 2:  # then it gives only the second's odds
         weights, bias = np.hstack([np.zeros_like(weights), weights]), np.r_[0, bias]
-    return Layer(weights.astype(np.float32), bias.astype(np.float32)), model.classes_
+    return DenseLayer(weights.astype(np.float32), bias.astype(np.float32)), model.classes_

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.special import softmax
 
 from mgface_edge.domain import Floats, unit
-from mgface_edge.people.shortlist.fusion import Layer, encode
+from mgface_edge.people.shortlist.fusion import DenseLayer, encode
 
 # The paper's are 2048, 1024, 256 and 128, for a face of 4,096 features. Ours has about 260.
 WIDTHS = (256, 192, 160, 128)
@@ -21,21 +21,21 @@ SHARPNESS = 12
 BATCH = 128
 
 
-def train_stack(features: Floats, people: Sequence[str]) -> list[Layer]:
+def train_stack(features: Floats, people: Sequence[str]) -> list[DenseLayer]:
     """The softmax over the training people is thrown away, so the layers serve for anybody."""
-    rng, layers = np.random.default_rng(0), list[Layer]()
+    rng, layers = np.random.default_rng(0), list[DenseLayer]()
     for width in WIDTHS:
         inputs = encode(layers, features)
         # Starting from the principal components, a few thousand faces are enough.
         axes = np.linalg.eigh(np.cov(inputs.T))[1][:, ::-1][:, :width].astype(np.float32)
-        layers.append(Layer(axes, -inputs.mean(0) @ axes))
-        decoder = Layer(axes.T.copy(), inputs.mean(0))
+        layers.append(DenseLayer(axes, -inputs.mean(0) @ axes))
+        decoder = DenseLayer(axes.T.copy(), inputs.mean(0))
         _descend(layers[-1:], decoder, inputs, partial(_rebuilding, inputs), REBUILD_EPOCHS, REBUILD_RATE, rng)
 
     person = np.unique(people, return_inverse=True)[1]
     centres = np.zeros((person.max() + 1, len(layers[-1].bias)), np.float32)
     np.add.at(centres, person, unit(encode(layers, features)))
-    classifier = Layer(unit(centres).T.copy(), np.zeros(len(centres), np.float32))
+    classifier = DenseLayer(unit(centres).T.copy(), np.zeros(len(centres), np.float32))
     _descend(layers, classifier, features, partial(_classifying, person), PEOPLE_EPOCHS, PEOPLE_RATE, rng)
     return layers
 
@@ -44,12 +44,12 @@ Gradients = tuple[Floats, Floats, Floats]
 """Of the loss: by the code, by the last layer's weights, and by its bias."""
 
 
-def _rebuilding(inputs: Floats, decoder: Layer, code: Floats, rows: Floats) -> Gradients:
+def _rebuilding(inputs: Floats, decoder: DenseLayer, code: Floats, rows: Floats) -> Gradients:
     error = decoder(code) - inputs[rows]
     return error @ decoder.weights.T, code.T @ error, error.sum(0)
 
 
-def _classifying(person: Floats, classifier: Layer, code: Floats, rows: Floats) -> Gradients:
+def _classifying(person: Floats, classifier: DenseLayer, code: Floats, rows: Floats) -> Gradients:
     """On the unit code, since signatures are compared by their cosine."""
     signature = unit(code)
     error = softmax(SHARPNESS * classifier(signature), axis=1)
@@ -60,10 +60,10 @@ def _classifying(person: Floats, classifier: Layer, code: Floats, rows: Floats) 
 
 
 def _descend(
-    layers: Sequence[Layer],
-    last: Layer,
+    layers: Sequence[DenseLayer],
+    last: DenseLayer,
     inputs: Floats,
-    loss: Callable[[Layer, Floats, Floats], Gradients],
+    loss: Callable[[DenseLayer, Floats, Floats], Gradients],
     epochs: int,
     rate: float,
     rng: Generator,

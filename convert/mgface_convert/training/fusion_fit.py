@@ -18,7 +18,7 @@ from mgface_edge.face.bundle import Bundle
 from mgface_edge.people.calibration import Calibration
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
 from mgface_edge.people.scoring import scoring_of
-from mgface_edge.people.shortlist.fusion import Fusion, Layer, features_of
+from mgface_edge.people.shortlist.fusion import DenseLayer, Fusion, features_of
 
 FEWEST_PEOPLE = 100
 HELD_OUT_ONE_IN = 4
@@ -46,14 +46,16 @@ def read_training(bundle: Bundle, folder: Path, labelled_folder: Path | None) ->
     return training
 
 
-def features(bundle: Bundle, sightings: Sequence[Sighting], heads: Sequence[Layer], patches: bool) -> Floats:
+def features(bundle: Bundle, sightings: Sequence[Sighting], heads: Sequence[DenseLayer], patches: bool) -> Floats:
     """Of those whose face was found."""
     return features_of(
         [one.features for one in sightings if one.features], scoring_of(bundle).descriptors, heads, patches
     )
 
 
-def fit_layers(bundle: Bundle, sightings: Sequence[Sighting], heads: Sequence[Layer], patches: bool) -> list[Layer]:
+def fit_layers(
+    bundle: Bundle, sightings: Sequence[Sighting], heads: Sequence[DenseLayer], patches: bool
+) -> list[DenseLayer]:
     people = [one.photo.person for one in sightings if one.features]
     return train_stack(features(bundle, sightings, heads, patches), people)
 

@@ -19,7 +19,10 @@ TURN_MUST_WIN_BY = 0.04
 MOST_OVERLAP = 0.3
 NEAR_SIDE_PX = 128
 NEAR_FACE_PX = 72
-PHOTO_SIDES_PX = (256, 128, 640)
+# A photo is searched at each of these sizes and quarter turns, until a face is sure.
+PHOTO_SEARCHES = ((128, 0), (256, 0), (640, 0), (256, 1), (256, 3), (256, 2))
+# The smallest search counts only if its largest face is so large that no rival to that face can have been missed.
+LEAST_FIRST_FACE_PX = 32
 MOST_FACES_IN_PHOTO = 8
 # A face this much smaller than the largest is a bystander, even in the middle.
 BYSTANDER_SIZE_RATIO = 0.6
@@ -64,8 +67,11 @@ class Detector:
     def find_in_photo(self, image: Image) -> list[Face]:
         """The faces of a still photo of any size. Other sizes and quarter turns are tried until one is sure."""
         best: list[Face] = []
-        for side_px, quarters in [(side, 0) for side in PHOTO_SIDES_PX] + [(PHOTO_SIDES_PX[0], n) for n in (1, 3, 2)]:
+        for side_px, quarters in PHOTO_SEARCHES:
             rough = sorted(self._detect_turned(image, side_px, quarters), key=lambda face: -face.size_px)
+            largest_px = rough[0].size_px * side_px / max(image.shape[:2]) if rough else 0
+            if side_px == PHOTO_SEARCHES[0][0] and largest_px < LEAST_FIRST_FACE_PX:
+                continue
             faces = [near for face in rough[:MOST_FACES_IN_PHOTO] if (near := self.detect_near(image, face))]
             if _confidence(faces) > _confidence(best) + (TURN_MUST_WIN_BY if quarters else 0):
                 best = faces

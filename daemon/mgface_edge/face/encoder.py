@@ -13,6 +13,11 @@ class Encoder:
         """`model` is another build of the bundle's backbone."""
         self._model = model or Model(bundle.files["backbone"])
 
+    def encode_still(self, crop: Image) -> FaceFeatures:
+        """A photo has no next frame to pool with, so a masked face is pooled with its mirror image."""
+        features = self.encode(crop)
+        return FaceFeatures.pool([features, self.encode(cv2.flip(crop, 1))]) if features.masked else features
+
     def encode(self, crop: Image) -> FaceFeatures:
         outputs = self._model.run(cv2.resize(crop, self._model.size))
         embedding, (masked, eyes_covered, nose_covered) = outputs[0].ravel(), outputs[2].ravel().tolist()

@@ -1,5 +1,6 @@
 """What strangers score on one route: turns similarities into scores, and a score into a false accept rate."""
 
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
@@ -54,7 +55,7 @@ class Calibration:
         shares = (np.arange(len(runners_up)) + 1) / templates
         usual = np.interp(-np.log(shares), -self.log_chances, self.scores)
         leeway = USUAL_SPREAD * np.sqrt(RUNNERS_UP / len(runners_up))
-        return CROWDED_GALLERY_WEIGHT * max(float(np.median(runners_up - usual) - leeway), 0)
+        return CROWDED_GALLERY_WEIGHT * max(statistics.median((runners_up - usual).tolist()) - float(leeway), 0)
 
     def false_accept_rate(self, score: float, templates: int) -> float:
         """How often a stranger's best score against `templates` templates is this high."""

@@ -82,7 +82,7 @@ class PhotoAnalyzer(threading.local):
             return None
         crop = align(image, face)
         has_rival = any(_rivals(other, face, image) for other in faces if other is not face)
-        return Subject(face, crop, self.encoder.encode(crop), find_flaw(image, face, crop), has_rival)
+        return Subject(face, crop, self.encoder.encode_still(crop), find_flaw(image, face, crop), has_rival)
 
     def likeness(self, data: bytes) -> EncodedFace:
         subject = fit_to_enrol(self.subject_of_photo(data))

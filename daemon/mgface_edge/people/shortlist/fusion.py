@@ -32,7 +32,7 @@ ATTRIBUTE_WEIGHT = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class DenseLayer:
     weights: Floats
     bias: Floats
 
@@ -44,7 +44,7 @@ def head_inputs(looks: Sequence[FaceFeatures]) -> Floats:
     return np.array([np.r_[look.embedding, unit(look.patches.ravel())] for look in looks], np.float32)
 
 
-def estimate(head: Layer, inputs: Floats) -> Floats:
+def estimate(head: DenseLayer, inputs: Floats) -> Floats:
     """A head with one output gives a number; with several, a mixture of classes."""
     outputs = head(inputs)
     if outputs.shape[1] == 1:
@@ -54,7 +54,7 @@ def estimate(head: Layer, inputs: Floats) -> Floats:
 
 
 def features_of(
-    looks: Sequence[FaceFeatures], descriptors: Descriptors, heads: Sequence[Layer], patches: bool
+    looks: Sequence[FaceFeatures], descriptors: Descriptors, heads: Sequence[DenseLayer], patches: bool
 ) -> Floats:
     """(looks, features): the global descriptor; with `patches`, the patch one and the mask head; then attributes."""
     parts = [np.array([descriptors.of_probe(look, "global") for look in looks])]
@@ -65,7 +65,7 @@ def features_of(
     return np.hstack(parts, dtype=np.float32)
 
 
-def encode(layers: Sequence[Layer], features: Floats) -> Floats:
+def encode(layers: Sequence[DenseLayer], features: Floats) -> Floats:
     for layer in layers:
         features = np.tanh(layer(features))
     return features
@@ -74,8 +74,8 @@ def encode(layers: Sequence[Layer], features: Floats) -> Floats:
 @dataclass(frozen=True, eq=False)
 class Fusion:
     bundle: Bundle
-    heads: Sequence[Layer]
-    layers: Sequence[Layer]
+    heads: Sequence[DenseLayer]
+    layers: Sequence[DenseLayer]
     calibration: Calibration
 
     def signatures(self, looks: Sequence[FaceFeatures]) -> Floats:
@@ -99,7 +99,7 @@ class Fusion:
                     raise UserError(f"The fusion {file} was fitted to other models", remedy)
                 heads, layers = (
                     [
-                        Layer(saved[name], saved[name.replace("weights", "bias")])
+                        DenseLayer(saved[name], saved[name.replace("weights", "bias")])
                         for name in saved
                         if name.startswith(kind) and name.endswith("weights")
                     ]

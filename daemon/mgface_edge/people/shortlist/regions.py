@@ -16,8 +16,9 @@ from mgface_edge.people.scoring import scoring_of
 from mgface_edge.people.settings import MatchingSettings
 
 Agreement = Literal["strong", "some", "none", "differs", "hidden"]
-# The least score that wiping a region must cost.
-LEVELS: tuple[tuple[float, Agreement], ...] = ((0.05, "strong"), (0.015, "some"), (-0.015, "none"))
+# The least score that wiping a region must cost, and the least probability that its person must have: one region of a
+# stranger often resembles someone.
+LEVELS: tuple[tuple[float, float, Agreement], ...] = ((0.05, 0.5, "strong"), (0.015, 0.01, "some"), (-0.015, 0, "none"))
 # Below what this share of strangers score, a change in score is noise and counts for nothing.
 NOISE_CHANCE = 0.1
 _WIPE_BLUR_PX = 8
@@ -52,16 +53,21 @@ FOREHEAD, LEFT_EYE, RIGHT_EYE, NOSE, MOUTH = REGIONS = (
 
 
 @dataclass(frozen=True)
-class Finding:
+class RegionShare:
     region: Region
     share: float | None
     """Of the score. None for a region that is covered."""
+    probability: float = 1
+    """That the face is this person's."""
 
     @property
     def agreement(self) -> Agreement:
         if self.share is None:
             return "hidden"
-        return next((level for least, level in LEVELS if self.share >= least), "differs")
+        reached = (
+            level for share, probability, level in LEVELS if self.share >= share and self.probability >= probability
+        )
+        return next(reached, "differs")
 
 
 def hidden_regions(features: FaceFeatures) -> set[Region]:
@@ -76,7 +82,7 @@ def hidden_regions(features: FaceFeatures) -> set[Region]:
 
 def explain(
     bundle: Bundle, encoder: Encoder, crop: Image, features: FaceFeatures, people: Mapping[str, Sequence[Template]]
-) -> dict[str, tuple[Finding, ...]]:
+) -> dict[str, tuple[RegionShare, ...]]:
     """By person id. It costs one pass of the backbone for each region, however many people there are."""
     # A wiped face must still be scored as the whole one was, whatever the mask head makes of it.
     wiped = {
@@ -88,13 +94,15 @@ def explain(
     calibration = scoring_of(bundle).calibrations[route]
     noise = float(np.interp(-np.log(NOISE_CHANCE), -calibration.log_chances, calibration.scores))
 
-    def findings(templates: Sequence[Template]) -> tuple[Finding, ...]:
+    def findings(templates: Sequence[Template]) -> tuple[RegionShare, ...]:
         matcher = Matcher(bundle, templates, MatchingSettings())
 
         def score(seen: FaceFeatures) -> float:
             return max(noise, float(matcher.rank(seen, route)[1][0]))
 
         whole = score(features)
-        return tuple(Finding(region, whole - score(wiped[region]) if region in wiped else None) for region in REGIONS)
+        return tuple(
+            RegionShare(region, whole - score(wiped[region]) if region in wiped else None) for region in REGIONS
+        )
 
     return {person_id: findings(templates) for person_id, templates in people.items()}

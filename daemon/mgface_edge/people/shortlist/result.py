@@ -6,7 +6,7 @@ from typing import Any, Literal
 from mgface_edge.errors import UserError
 from mgface_edge.people.enrolment.photos import BadPhoto
 from mgface_edge.people.person import Person, printable
-from mgface_edge.people.shortlist.regions import Finding
+from mgface_edge.people.shortlist.regions import RegionShare
 
 Lead = Literal["clear", "likely", "close", "nobody", "unusable"]
 CLEAR_PROBABILITY = 0.95
@@ -24,7 +24,7 @@ class Suggestion:
     person: Person
     score: float
     probability: float
-    findings: tuple[Finding, ...]
+    findings: tuple[RegionShare, ...]
     portrait: bytes
     """Their first enrolled face, a JPEG."""
 

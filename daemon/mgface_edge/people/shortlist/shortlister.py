@@ -1,7 +1,7 @@
 """Makes shortlists, for the command and the console alike."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +73,13 @@ class Shortlister:
         findings = explain(self.bundle, self.analyzer.encoder, crop, features, {key: theirs[key] for key in scores})
         probabilities = ODDS.probabilities(rarity(calibration, np.array(list(scores.values()))), templates)
         suggestions = tuple(
-            Suggestion(dossiers[key].person, score, probability, findings[key], dossiers[key].portraits[0].crop)
+            Suggestion(
+                dossiers[key].person,
+                score,
+                probability,
+                tuple(replace(finding, probability=probability) for finding in findings[key]),
+                dossiers[key].portraits[0].crop,
+            )
             for (key, score), probability in zip(scores.items(), probabilities.tolist(), strict=True)
         )
         return Shortlist(suggestions, pack_crop(crop), features.masked, problem)
