@@ -79,7 +79,7 @@ def test_an_export_holds_one_persons_data_and_nobody_elses(cli, empty_home, tmp_
         assert json.loads(archive.read("person.json"))["name"] == "Ann"
         assert [row["person_id"] for row in json.loads(archive.read("log.json"))] == [ann.person.id]
         assert archive.read(f"faces/{ann.portraits[0].photo.id}.jpg") == ann.portraits[0].crop
-        assert len(archive.namelist()) == 4
+        assert len(archive.namelist()) == 5
 
 
 def test_a_second_look_is_added_only_if_it_is_the_same_person(cli, home, portraits, tmp_path):

@@ -131,8 +131,9 @@ def test_a_template_moved_to_another_person_does_not_open(empty_home):
     member, _ = put(empty_home, "Member", "Other")
     with closing(sqlite3.connect(empty_home / "gallery.db")) as db, db:
         db.execute("UPDATE photos SET person_id = ?", (member.person.id,))
-    with pytest.raises(UserError), Store(empty_home).reading() as gallery:
-        list(gallery.templates("synthetic"))
+    with Store(empty_home).reading() as gallery:
+        assert list(gallery.templates("synthetic")) == [(member.person.id, member.samples[0].templates["synthetic"])]
+        assert len(gallery.damaged_photos) == 1
 
 
 @pytest.mark.parametrize(

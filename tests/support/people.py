@@ -39,7 +39,7 @@ def synthetic(person: Person | str, photos: int = 1, model_id: str = "synthetic"
         FaceSample(
             Photo(hashlib.sha256(rng.randbytes(8)).hexdigest(), f"{person.name}.jpg"),
             rng.randbytes(rng.randrange(300, 6000)),
-            {model_id: rng.randbytes(1024)},
+            {model_id: bytes(4) + rng.randbytes(1020)},
         )
         for _ in range(photos)
     )

@@ -1,72 +1,252 @@
-"""Looking after those who are enrolled. Every change is logged by id, and reaches a running daemon by itself."""
+"""Adding, changing and erasing people. Every change is logged by id, and reaches a running daemon by itself."""
 
 import io
 import json
 import logging
-import unicodedata
 import zipfile
-from datetime import date
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from mgface_edge.admin.context import Admin, Role, action
+from mgface_edge.admin.listing import PeoplePage as PeoplePage
+from mgface_edge.admin.listing import list_groups as list_groups
+from mgface_edge.admin.listing import list_page as list_page
+from mgface_edge.admin.listing import person_row
 from mgface_edge.audit.entries import Query, find, record_admin
 from mgface_edge.audit.report import to_row
 from mgface_edge.errors import UserError
 from mgface_edge.files import write_private
-from mgface_edge.people.person import Person, is_person_id, printable, text_key
-from mgface_edge.people.store import Store
+from mgface_edge.people import expiry
+from mgface_edge.people.database import RecordDamaged
+from mgface_edge.people.person import (
+    Person,
+    is_person_id,
+    new_person_id,
+    printable,
+    search_key,
+    text_key,
+    validity_text,
+)
+from mgface_edge.people.records import PersonRecord
+from mgface_edge.people.revocations import Revocation
+from mgface_edge.people.store import Reader, Store, Writer
 
-if TYPE_CHECKING:  # pydantic is slow to load, and `people list` does not need it.
-    from mgface_edge.people.enrolment.settings import EnrolmentSettings
+Details = Mapping[str, Any]
+"""Fields of Person by name."""
 
 
-def list_people(home: Path) -> list[dict[str, Any]]:
+class NoSuchPerson(UserError):
+    pass
+
+
+def find_in(gallery: Reader, who: str, *, even_damaged: bool = False) -> Person:
+    """By id, name or staff id. It never picks one of several. Of a damaged record only the id and name are known."""
+    if is_person_id(who):
+        found = {who: person} if (person := gallery.intact_person(who)) else {}
+    else:
+        found = {person.id: person for text in {who, who.replace("_", " ")} for person in gallery.named(text)}
+    for person_id, name in gallery.damaged.items():
+        if who == person_id or (name and text_key(name) in (text_key(who), text_key(who.replace("_", " ")))):
+            if not even_damaged:
+                raise RecordDamaged(person_id, name)
+            found[person_id] = Person(person_id, name or "a person with a damaged record")
+    if not found:
+        raise NoSuchPerson(f'Nobody is enrolled as "{printable(who)}"', "`mgface-edge people list` shows who is.")
+    if len(found) > 1:
+        choices = ", ".join(f"{one.id} ({one.name}, staff id {one.staff_id or 'none'})" for one in found.values())
+        raise UserError(f'"{who}" fits {len(found)} people: {choices}', "Give the id that starts with p_.")
+    return found.popitem()[1]
+
+
+def find_person(home: Path, who: str, *, even_damaged: bool = False) -> Person:
     with Store(home).reading() as gallery:
-        counts = gallery.photo_counts()
-        people = sorted(gallery.people(), key=_by_name)
-    return [person.to_json() | {"looks": counts.get(person.id, 0)} for person in people]
+        return find_in(gallery, who, even_damaged=even_damaged)
 
 
-def search_people(home: Path, text: str) -> list[Person]:
-    """Those in whose name, staff id, groups and id every word is found, whatever its case or accents."""
-    people = Store(home).people()
-    if words := _plain(text).split():
-        texts = (_plain(" ".join([one.name, one.staff_id or "", *one.groups])) for one in people)
-        pairs = zip(people, texts, strict=True)
-        people = [one for one, known in pairs if all(word in known or word == one.id for word in words)]
-    return sorted(people, key=_by_name)
+@action(Role.VIEWER)
+def get_person(admin: Admin, who: str) -> Person:
+    return find_person(admin.home, who)
+
+
+@action(Role.VIEWER)
+def show_person(admin: Admin, who: str) -> dict[str, Any]:
+    with Store(admin.home).reading() as gallery:
+        return person_row(admin, gallery, find_in(gallery, who))
+
+
+@action(Role.ADMIN)
+def add_person(admin: Admin, details: Details) -> Person:
+    """Someone with no face. It never changes an existing record."""
+    person = Person(new_person_id(), **details)
+    person.check_dates()
+    with Store(admin.home).writing() as gallery:
+        _check_staff_id(gallery, person.id, person.staff_id)
+        for other in gallery.named(person.name):
+            if not person.staff_id and text_key(other.name) == text_key(person.name):
+                raise UserError(
+                    f"{other.name} ({other.id}) is already enrolled",
+                    "Edit that record. If this is another person of the same name, give them a staff id.",
+                )
+        gallery.put(PersonRecord(person, 1, ()))
+    admin.audit("person_enrolled", person.id)
+    return person
+
+
+def change_person(admin: Admin, who: str, fields_for: Callable[[Writer, Person], Details]) -> Person:
+    """For actions, which check the role and write the audit entry."""
+    with Store(admin.home).writing() as gallery:
+        person = find_in(gallery, who)
+        return gallery.update(person.id, **fields_for(gallery, person))
+
+
+@action(Role.ADMIN)
+def edit_person(admin: Admin, who: str, details: Details) -> Person:
+    def checked(gallery: Writer, person: Person) -> Details:
+        _check_staff_id(gallery, person.id, details.get("staff_id"))
+        return details
+
+    person = change_person(admin, who, checked)
+    admin.audit("person_updated", person.id, fields=sorted(details))
+    return person
+
+
+@action(Role.ADMIN)
+def suspend_person(admin: Admin, who: str, suspended: bool = True) -> Person:
+    try:
+        person = change_person(admin, who, lambda *_: {"suspended": suspended})
+    except RecordDamaged:
+        if not suspended:
+            raise
+        with Store(admin.home).writing() as gallery:  # other doors and backups still hold a good copy
+            person = find_in(gallery, who, even_damaged=True)
+            gallery.learn([Revocation.new(person.id, "suspended")])
+    admin.audit("person_suspended" if suspended else "person_resumed", person.id)
+    return person
+
+
+@action(Role.ADMIN)
+def remove_sample(admin: Admin, who: str, look_id: str) -> Person:
+    with Store(admin.home).writing() as gallery:
+        person = find_in(gallery, who)
+        photo_ids = gallery.photo_ids(person.id)
+        if look_id not in photo_ids:
+            raise UserError(f"{person.name} has no look {printable(look_id)}", "`mgface-edge people show` lists them.")
+        if len(photo_ids) == 1:
+            raise UserError(f"That is the only look of {person.name}", "Add another first, or erase their face.")
+        gallery.remove_photo(person.id, look_id)
+    admin.audit("look_removed", person.id)
+    scrub(admin.home)
+    return person
+
+
+@action(Role.ADMIN)
+def erase_face(admin: Admin, who: str) -> Person:
+    """For withdrawn consent. They keep their badges, PIN and passes."""
+    with Store(admin.home).writing() as gallery:
+        person = gallery.erase_face(find_in(gallery, who).id)
+    admin.audit("face_erased", person.id)
+    scrub(admin.home)
+    return person
+
+
+@action(Role.ADMIN)
+def erase_person(admin: Admin, who: str) -> Person:
+    with Store(admin.home).writing() as gallery:
+        person = find_in(gallery, who, even_damaged=True)
+        gallery.erase(person.id)
+    admin.audit("person_erased", person.id)
+    scrub(admin.home)
+    return person
+
+
+@action(Role.ADMIN)
+def count_log_entries(admin: Admin, who: str) -> int:
+    """How many would lose their name in an erasure. A broken log must not prevent one, so it counts as empty."""
+    person = find_person(admin.home, who, even_damaged=True)
+    try:
+        return sum(1 for _ in find(admin.home, Query(person_ids=(person.id,))))
+    except UserError:
+        return 0
+
+
+@action(Role.ADMIN)
+def export_person(admin: Admin, who: str) -> bytes:
+    """All that is held of one person, as a ZIP that they can open anywhere."""
+    from mgface_edge.admin.export import export_zip
+
+    with Store(admin.home).reading() as gallery:
+        person = find_in(gallery, who, even_damaged=True)
+        record, row = gallery.record(person), person_row(admin, gallery, person)
+    archive = export_zip(admin, record, row)
+    admin.audit("person_exported", person.id)
+    return archive
+
+
+@action(Role.ADMIN)
+def erase_expired(admin: Admin, now: datetime, ran_seconds: float) -> list[str]:
+    """`now` must come from a trusted clock. `ran_seconds` have passed on the monotonic clock since the last call."""
+    store, zone, grace_days = Store(admin.home), admin.config().rules.zone, admin.config().enrolment.purge_after_days
+    with store.reading() as gallery:
+        candidates = [person.id for person in gallery.each_person() if expiry.has_expired(person, now, zone)]
+        if not candidates and not gallery.seconds_expired():
+            return []
+    with store.writing() as gallery:
+        purged = expiry.purge(gallery, candidates, now, zone, grace_days, ran_seconds)
+    if purged:
+        admin.audit("person_purged", purged)
+    return purged
+
+
+def warnings_for(admin: Admin, person: Person) -> list[str]:
+    """What to tell an admin who has just saved this person."""
+    if not person.valid_until or not expiry.has_expired(person, datetime.now(UTC), admin.config().rules.zone):
+        return []
+    return [
+        f"The end date {validity_text(person.valid_until)} has passed, so {person.name} can't get in, "
+        f"and will be erased in {admin.config().enrolment.purge_after_days} days unless it is changed."
+    ]
+
+
+def scrub(home: Path) -> None:
+    try:
+        Store(home).scrub()
+    except UserError as error:
+        logging.getLogger(__name__).warning(
+            "The data is deleted and overwritten, but the gallery could not be compacted afterwards: %s. "
+            "The daemon tries again every hour.",
+            error.cause,
+        )
+
+
+def _check_staff_id(gallery: Reader, person_id: str, staff_id: str | None) -> None:
+    for other in gallery.named(staff_id) if staff_id else ():
+        if other.id != person_id and text_key(other.staff_id or "") == text_key(staff_id or ""):
+            raise UserError(f"{other.name} ({other.id}) already has staff id {staff_id}", "Give another.")
+
+
+# OLD
 
 
 def _by_name(person: Person) -> tuple[str, str]:
     return person.name.casefold(), person.id
 
 
-def _plain(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    return "".join(char for char in unicodedata.normalize("NFKD", text_key(text)) if not unicodedata.combining(char))
-
-
-def find_person(home: Path, text: str) -> Person:
-    """By id, name or staff id. It never picks one of several."""
-    with Store(home).reading() as gallery:
-        if is_person_id(text):
-            found = [person] if (person := gallery.person(text)) else []
-        else:
-            keys = {text_key(text), text_key(text.replace("_", " "))} - {""}
-            found = [one for one in gallery.people() if keys & {text_key(one.name), text_key(one.staff_id or "")}]
-    if not found:
-        raise UserError(f'Nobody is enrolled as "{printable(text)}"', "`mgface-edge people list` shows who is.")
-    if len(found) > 1:
-        choices = ", ".join(f"{one.id} ({one.name}, staff id {one.staff_id or 'none'})" for one in found)
-        raise UserError(f'"{text}" fits {len(found)} people: {choices}', "Give the id that starts with p_.")
-    return found[0]
+def search_people(home: Path, text: str) -> list[Person]:
+    """Those in whose name, staff id, groups and id every word is found, whatever its case or accents."""
+    people = Store(home).people()
+    if words := search_key(text).split():
+        texts = (search_key(" ".join([one.name, one.staff_id or "", *one.groups])) for one in people)
+        pairs = zip(people, texts, strict=True)
+        people = [one for one, known in pairs if all(word in known or word == one.id for word in words)]
+    return sorted(people, key=_by_name)
 
 
 def describe(home: Path, person: Person) -> dict[str, Any]:
     with Store(home).reading() as gallery:
         photos = gallery.photos(person.id)
-    return person.to_json() | {"looks": [{"id": one.id, "source": one.source, "added": one.added} for one in photos]}
+    return person.details() | {"looks": [{"id": one.id, "source": one.source, "added": one.added} for one in photos]}
 
 
 def edit(home: Path, person: Person, details: dict[str, Any], actor: str | None = None) -> Person:
@@ -103,15 +283,15 @@ def export(home: Path, person: Person, file: Path, actor: str | None = None) -> 
     if file.exists():
         raise UserError(f"{file} already exists", "Give another name, or remove it first.")
     with Store(home).reading() as gallery:
-        dossier = gallery.dossier(person)
+        record = gallery.record(person)
     entries = [to_row(entry, lambda _: person.name, None) for entry in find(home, Query(person_ids=(person.id,)))]
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("person.json", json.dumps(describe(home, person), indent=2, ensure_ascii=False))
         archive.writestr("log.json", json.dumps(entries, indent=2, default=str))
-        for portrait in dossier.portraits:
-            archive.writestr(f"faces/{portrait.photo.id}.jpg", portrait.crop)
-            for model_id, vector in portrait.templates.items():
-                archive.writestr(f"templates/{portrait.photo.id}-{model_id}.float32", vector)
+        for sample in record.samples:
+            archive.writestr(f"faces/{sample.photo.id}.jpg", sample.crop)
+            for model_id, vector in sample.templates.items():
+                archive.writestr(f"templates/{sample.photo.id}-{model_id}.float32", vector)
     write_private(file, buffer.getvalue())
     record_admin(home, "person_exported", person.id, actor)
 
@@ -123,7 +303,7 @@ def erase(home: Path, person: Person, actor: str | None = None) -> None:
     scrub(home)
 
 
-def purge_expired(home: Path, settings: "EnrolmentSettings", today: date) -> list[str]:
+def purge_expired(home: Path, settings: Any, today: Any) -> list[str]:
     """Erase those whose last valid day is long past, and return their ids. `today` must come from a trusted clock."""
 
     def due(people: list[Person]) -> list[str]:
@@ -138,14 +318,3 @@ def purge_expired(home: Path, settings: "EnrolmentSettings", today: date) -> lis
         record_admin(home, "person_purged", person_ids, "daemon")
     scrub(home)
     return person_ids
-
-
-def scrub(home: Path) -> None:
-    try:
-        Store(home).scrub()
-    except UserError as error:
-        logging.getLogger(__name__).warning(
-            "The data is deleted and overwritten, but the gallery could not be compacted afterwards: %s. "
-            "The daemon tries again every hour.",
-            error.cause,
-        )

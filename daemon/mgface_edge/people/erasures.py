@@ -28,8 +28,10 @@ class Erasures:
         keys = list(self._keys)
         return lambda digest: not erased.isdisjoint(_fingerprints(keys, digest))
 
-    def note(self, person_id: str, digests: Iterable[str], revision: int) -> None:
+    def note(self, person_id: str, revision: int) -> None:
         self._db.execute("INSERT OR IGNORE INTO erasures VALUES (?, ?)", (person_id, revision))
+
+    def note_files(self, person_id: str, digests: Iterable[str]) -> None:
         rows = [(_fingerprints(self._keys, digest)[0], person_id) for digest in digests]
         self._db.executemany("INSERT OR REPLACE INTO erased_files VALUES (?, ?)", rows)
 

@@ -11,10 +11,12 @@ from pathlib import Path
 from mgface_edge.domain import FaceFeatures, Match, Template
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.encoder import Encoder
+from mgface_edge.people.credentials import pin_matches
 from mgface_edge.people.crops import REEMBED_BATCH, load_templates, reembed
 from mgface_edge.people.database import LOCK_WAIT_SECONDS, GalleryBusy
+from mgface_edge.people.directory import directory_of
 from mgface_edge.people.matcher import Matcher
-from mgface_edge.people.person import Person
+from mgface_edge.people.person import Person, QrPass
 from mgface_edge.people.settings import MatchingSettings
 from mgface_edge.people.store import POLL_SECONDS, Store
 from mgface_edge.people.templates import TemplateMaker
@@ -43,6 +45,7 @@ class LiveGallery:
         self._bundle = bundle
         self._settings = settings
         self._copy = self._nobody = _Copy(Matcher(bundle, [], settings))
+        self._directory = directory_of(home)
         self._lacking: list[tuple[str, str]] = []
         self._closed = threading.Event()
 
@@ -59,8 +62,23 @@ class LiveGallery:
     def match(self, look: FaceFeatures) -> Match:
         return self._copy.matcher.match(look)
 
+    def verify(self, features: FaceFeatures, person_id: str) -> Match:
+        return self._copy.matcher.verify(features, person_id)
+
     def person(self, person_id: str) -> Person | None:
         return self._copy.people.get(person_id)
+
+    def person_by_badge(self, badge: str) -> Person | None:
+        return self._directory.person_by_badge(badge)
+
+    def person_by_pass(self, code: str) -> tuple[Person, QrPass] | None:
+        return self._directory.person_by_pass(code)
+
+    def people_with_pin(self, pin: str) -> list[Person]:
+        return self._directory.people_with_pin(pin)
+
+    def pin_matches(self, person: Person, pin: str) -> bool:
+        return pin_matches(person, pin)
 
     def __len__(self) -> int:
         return len(self._copy.people)
@@ -78,6 +96,7 @@ class LiveGallery:
                 continue
             except Exception as error:  # A door that cannot hear of an erasure must not go on admitting people.
                 self._copy, self._lacking = self._nobody, []
+                self._directory.clear()
                 fault = str(error)
             try:
                 if self._lacking:
@@ -91,6 +110,7 @@ class LiveGallery:
     def _catch_up(self, wait_seconds: float) -> None:
         old, model_id = self._copy, self._bundle.model_id
         with self._store.reading(wait_seconds) as gallery:
+            self._directory.catch_up(gallery)
             if gallery.gallery_id != old.gallery_id or gallery.revision < old.revision:
                 old, self._lacking = self._nobody, []
             if gallery.revision == old.revision:

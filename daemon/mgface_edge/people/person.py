@@ -2,9 +2,11 @@
 
 import re
 import secrets
+import sys
 import unicodedata
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from typing import Any
 
 from mgface_edge.errors import UserError
@@ -12,6 +14,7 @@ from mgface_edge.errors import UserError
 MAX_TEXT_CHARS = 200
 _ID = re.compile(r"p_[0-9a-f]{12}")
 _DATES = ("valid_from", "valid_until", "consent_date")
+_CREDENTIALS = ("badges", "pin_hash", "passes")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"))
 
 
@@ -28,7 +31,32 @@ def end_of(when: date, zone: tzinfo | None) -> datetime:
     return start_of(when if isinstance(when, datetime) else when + timedelta(days=1), zone)
 
 
-@dataclass(frozen=True)
+def validity_text(when: date) -> str:
+    return when.isoformat(" ", "minutes") if isinstance(when, datetime) else when.isoformat()
+
+
+def read_validity(stored: str) -> date:
+    return (datetime if "T" in stored else date).fromisoformat(stored)
+
+
+def check_period(valid_from: date | None, valid_until: date | None) -> None:
+    if valid_from and valid_until and start_of(valid_from, UTC) >= end_of(valid_until, UTC):
+        raise UserError(
+            f"Valid from {validity_text(valid_from)} is after valid until {validity_text(valid_until)}",
+            "Correct one of the dates.",
+        )
+
+
+def _to_json(record: "Person | QrPass") -> dict[str, Any]:
+    values = {name: getattr(record, name) for name in record.__match_args__}
+    return values | {name: when.isoformat() for name in _DATES if (when := values.get(name))}
+
+
+def _typed_dates(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {name: read_validity(text) for name in _DATES if (text := fields.get(name))}
+
+
+@dataclass(frozen=True, slots=True)
 class QrPass:
     """It only narrows what the rules allow its holder."""
 
@@ -40,8 +68,15 @@ class QrPass:
     valid_until: date | None = None
     one_use: bool = False
 
+    def to_json(self) -> dict[str, Any]:
+        return _to_json(self) | {"doors": None if self.doors is None else list(self.doors)}
 
-@dataclass(frozen=True)
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "QrPass":
+        return QrPass(**_typed_dates(fields) | {"doors": None if fields["doors"] is None else tuple(fields["doors"])})
+
+
+@dataclass(frozen=True, slots=True)
 class Person:
     """`id` is opaque and safe in a topic or a path. Validity is a day or a naive datetime, in the site's time zone."""
 
@@ -60,21 +95,33 @@ class Person:
     passes: tuple[QrPass, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        days = {name: day.isoformat() for name in _DATES if (day := getattr(self, name))}
-        plain = {name: value for name, value in vars(self).items() if name not in ("badges", "pin_hash", "passes")}
-        return plain | days | {"groups": sorted(self.groups)}
+        """For storage: it holds the badges and the PIN's hash. Credentials that they lack are left out."""
+        fields = _to_json(self) | {"groups": sorted(self.groups), "badges": list(self.badges)}
+        fields["passes"] = [one.to_json() for one in self.passes]
+        return {name: value for name, value in fields.items() if value or name not in _CREDENTIALS}
+
+    def details(self) -> dict[str, Any]:
+        """As JSON, without credentials."""
+        return {name: value for name, value in self.to_json().items() if name not in _CREDENTIALS}
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Person":
-        typed: dict[str, Any] = {name: date.fromisoformat(fields[name]) for name in _DATES if fields.get(name)}
-        typed["groups"] = frozenset(fields["groups"])
-        return Person(**(fields | typed))
+        typed = _typed_dates(fields)
+        typed["id"], typed["groups"] = sys.intern(fields["id"]), _shared_groups(*fields["groups"])
+        if "badges" in fields:
+            typed["badges"] = tuple(fields["badges"])
+        if "passes" in fields:
+            typed["passes"] = tuple(map(QrPass.from_json, fields["passes"]))
+        return Person(**typed)
 
     def check_dates(self) -> None:
-        if self.valid_from and self.valid_until and self.valid_from > self.valid_until:
-            raise UserError(
-                f"Valid from {self.valid_from} is after valid until {self.valid_until}", "Correct one of the dates."
-            )
+        check_period(self.valid_from, self.valid_until)
+
+
+@lru_cache(maxsize=1024)
+def _shared_groups(*groups: str) -> frozenset[str]:
+    """A set takes 216 bytes, and thousands of people have the same one."""
+    return frozenset(groups)
 
 
 def new_person_id() -> str:
@@ -93,6 +140,13 @@ def tidy(text: str) -> str:
 def text_key(text: str) -> str:
     """Equal for two spellings of one name."""
     return tidy(text).casefold().replace("\u2019", "'")
+
+
+def search_key(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    return "".join(char for char in unicodedata.normalize("NFKD", text_key(text)) if not unicodedata.combining(char))
 
 
 def clean_text(text: str, what: str) -> str:

@@ -33,31 +33,35 @@ class FaceSample:
 
 @dataclass(frozen=True)
 class PersonRecord:
-    """All of one person. Of two copies, the one with the higher `version` is the later."""
+    """All of one person. `version` counts their edits, and orders two copies only within one history."""
 
     person: Person
     version: int
-    portraits: tuple[FaceSample, ...]
+    samples: tuple[FaceSample, ...]
+
+    @property
+    def portraits(self) -> tuple[FaceSample, ...]:
+        return self.samples
 
     def to_json(self) -> dict[str, Any]:
-        portraits = [
+        samples = [
             {
-                "photo": vars(portrait.photo),
-                "crop": b64encode(portrait.crop).decode(),
-                "templates": {model: b64encode(vector).decode() for model, vector in portrait.templates.items()},
+                "photo": vars(sample.photo),
+                "crop": b64encode(sample.crop).decode(),
+                "templates": {model: b64encode(vector).decode() for model, vector in sample.templates.items()},
             }
-            for portrait in self.portraits
+            for sample in self.samples
         ]
-        return {"person": self.person.to_json(), "version": self.version, "portraits": portraits}
+        return {"person": self.person.to_json(), "version": self.version, "portraits": samples}
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "PersonRecord":
-        portraits = tuple(
+        samples = tuple(
             FaceSample(
-                Photo(**portrait["photo"]),
-                b64decode(portrait["crop"]),
-                {model: b64decode(vector) for model, vector in portrait["templates"].items()},
+                Photo(**sample["photo"]),
+                b64decode(sample["crop"]),
+                {model: b64decode(vector) for model, vector in sample["templates"].items()},
             )
-            for portrait in fields["portraits"]
+            for sample in fields["portraits"]
         )
-        return PersonRecord(Person.from_json(fields["person"]), fields["version"], portraits)
+        return PersonRecord(Person.from_json(fields["person"]), fields["version"], samples)
