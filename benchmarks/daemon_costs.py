@@ -19,9 +19,9 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from door import FPS, enrol
-
 from mgface_edge.access.doorkeeper import Doorkeeper
 from mgface_edge.access.judge import Judge
+
 from mgface_edge.app.daemon import watch
 from mgface_edge.config import Config
 from mgface_edge.domain import Frame

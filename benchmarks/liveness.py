@@ -13,9 +13,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
+from mgface_edge.access.judge import looks_live
 from nuaa import TUNING_PEOPLE, clips, masked
 
-from mgface_edge.access.judge import looks_live
 from mgface_edge.face.approach import LOOKS_FOR_A_JUDGEMENT
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.detector import Detector, main_face

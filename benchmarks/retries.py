@@ -11,10 +11,10 @@ from itertools import count, cycle, islice
 from types import SimpleNamespace
 
 from face_sets import FaceSets, argument_parser, print_table
-
-from mgface_convert.evaluation import door
 from mgface_edge.access.doorkeeper import Doorkeeper
 from mgface_edge.access.judge import Judge
+
+from mgface_convert.evaluation import door
 from mgface_edge.domain import FaceFeatures, Frame
 from mgface_edge.face.association import TrackAssociator
 from mgface_edge.face.scene import Detection, Scene

@@ -12,7 +12,7 @@ from hypothesis import settings
 
 from support.broker import MOSQUITTO, Mosquitto
 from support.command import SITE_VARIABLES, Cli
-from support.pins import Pins
+from support.pins import Pins, emulate
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -141,9 +141,7 @@ def pins(tmp_path, monkeypatch, cli):
     cli.env |= fake.env
     for name, value in fake.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setenv("LG_WD", str(tmp_path))
-    monkeypatch.syspath_prepend(fake.folder)
-    monkeypatch.setattr("gpiozero.Device.pin_factory", None)
+    emulate(monkeypatch.setattr)
     return fake
 
 

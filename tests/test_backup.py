@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from mgface_edge import control
+from mgface_edge.access.lockdown import is_locked_down, save_lockdown
 from mgface_edge.admin import people
-from mgface_edge.app.modes import is_locked_down, save_lockdown
 from mgface_edge.audit.entries import Query, find, record_admin
 from mgface_edge.errors import UserError
 from mgface_edge.people.backup import back_up, restore

@@ -9,23 +9,22 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mgface_edge.domain import Frame
-from mgface_edge.events import Mode
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.reasons import Reason
-from support.doorstep import EVERYONE, MEMBERS, STRANGER_RATE, KioskState, Visitor
+from support.approaches import EVERYONE, MEMBERS, STRANGER_RATE, Entrance, Visitor
 
 PRINT = Visitor("a", liveness=-8)
 MASKED_AND_UNRECOGNISED = Visitor("a", masked=True, false_accept_rate=0.2)
 
 
 def test_a_member_is_let_in_on_the_third_frame_and_only_once():
-    door = KioskState().show("a", 60)
+    door = Entrance().show("a", 60)
     assert door.outcomes() == [("a", "granted")]
-    assert door.decisions[0].frame_captured_at - door.decisions[0].first_seen_at == pytest.approx(2 / 30)
+    assert door.decisions[0].latency_ms == round(2000 / 30)
 
 
 def test_a_decided_face_is_encoded_twice_a_second_and_checked_for_liveness_no_more():
-    door = KioskState().show("a", 10)
+    door = Entrance().show("a", 10)
     assert len(door.looked_at) <= 3 + 2 * 10
     assert len(door.checked_live) == 3
 
@@ -33,37 +32,38 @@ def test_a_decided_face_is_encoded_twice_a_second_and_checked_for_liveness_no_mo
 @pytest.mark.parametrize(("gap_seconds", "grants"), [(0.1, 1), (1.4, 1), (1.6, 2)])
 @pytest.mark.parametrize("track", [0, 1])
 def test_only_an_absence_of_one_and_a_half_seconds_makes_a_return(gap_seconds, grants, track):
-    assert KioskState().show("a", 1).nobody(gap_seconds).show("a", 1, track).outcomes() == [("a", "granted")] * grants
+    assert Entrance().show("a", 1).nobody(gap_seconds).show("a", 1, track).outcomes() == [("a", "granted")] * grants
 
 
 def test_a_stalled_camera_does_not_make_the_same_person_new():
-    door = KioskState().show("a", 1)
+    door = Entrance().show("a", 1)
     door.now += 3
-    assert not list(door.doorkeeper.wait(door.now))
+    assert not door.no_frame()
     assert door.show("a", 1).outcomes() == [("a", "granted")]
 
 
 def test_a_camera_that_stays_dead_ends_the_approach():
-    door = KioskState().show("x", 1)
-    assert [decision.reason for decision in door.doorkeeper.wait(door.now + 10)] == ["unknown"]
+    door = Entrance().show("x", 1)
+    door.now += 10
+    assert [decision.reason for decision in door.no_frame()] == ["unknown"]
 
 
 @pytest.mark.parametrize("cut", [True, False])
 def test_the_next_in_line_is_not_held_up(cut):
-    door = KioskState().show("a", 1).show("b", 1, cut=cut).show("x", 1, cut=cut).show("c", 1, cut=cut)
+    door = Entrance().show("a", 1).show("b", 1, cut=cut).show("x", 1, cut=cut).show("c", 1, cut=cut)
     assert door.granted() == ["a", "b", "c"]
     assert (None, "unknown") in door.outcomes()
 
 
 @pytest.mark.parametrize("cosine", [0.4, 0.6])
 def test_a_look_alike_member_next_in_line_gets_their_own_grant(cosine):
-    door = KioskState().show("a", 1).show(Visitor("b", like=("a", cosine)), 3)
+    door = Entrance().show("a", 1).show(Visitor("b", like=("a", cosine)), 3)
     assert door.outcomes() == [("a", "granted"), ("b", "granted")]
 
 
 @pytest.mark.parametrize("hidden", [Visitor("a", flaw=Reason.COVERED), Visitor("x", like=("a", 0.4))])
 def test_a_hand_across_the_face_does_not_open_the_door_again(hidden):
-    assert KioskState().show("a", 1).show(hidden, 3).show("a", 1).outcomes() == [("a", "granted")]
+    assert Entrance().show("a", 1).show(hidden, 3).show("a", 1).outcomes() == [("a", "granted")]
 
 
 INTERLUDES = {
@@ -80,7 +80,7 @@ INTERLUDES = {
 @given(st.lists(st.tuples(st.sampled_from(list(INTERLUDES)), st.floats(0.1, 30), st.booleans()), max_size=6))
 @example([(name, 20, True) for name in INTERLUDES])
 def test_someone_who_never_leaves_the_picture_is_let_in_once(interludes):
-    door = KioskState(fps=10).show("a", 1)
+    door = Entrance(fps=10).show("a", 1)
     for name, seconds, faces_the_door_again in interludes:
         INTERLUDES[name](door, seconds)
         if faces_the_door_again:
@@ -89,43 +89,46 @@ def test_someone_who_never_leaves_the_picture_is_let_in_once(interludes):
 
 
 def test_a_face_that_never_changes_is_refused_once():
-    assert KioskState().show("a", 1 / 30).freeze(20).outcomes() == [(None, "stale_frame")]
+    assert Entrance().show("a", 1 / 30).freeze(20).outcomes() == [(None, "stale_frame")]
 
 
 def test_a_frozen_camera_that_recovers_costs_no_refusal():
-    assert KioskState().show("a", 1 / 30).freeze(20).show("a", 1).outcomes() == [("a", "granted")]
+    assert Entrance().show("a", 1 / 30).freeze(20).show("a", 1).outcomes() == [("a", "granted")]
 
 
 def test_the_time_that_a_camera_was_dead_is_no_part_of_a_latency():
-    door = KioskState().show("x", 1)
+    door = Entrance().show("x", 1)
     door.now += 10
-    assert list(door.doorkeeper.wait(door.now))
+    assert door.no_frame()
     back_at = door.now
     detection = Detection(Frame(None, back_at), Visitor("a"), 0, *[back_at - 11] * 3)
-    assert door.doorway.see(Scene(back_at, frozenset({0}), detection), welcome_newcomers=True).first_seen_at == back_at
+    assert (
+        door.face.associator.see(Scene(back_at, frozenset({0}), detection), welcome_newcomers=True).first_seen_at
+        == back_at
+    )
 
 
 def test_a_far_face_that_inherits_a_members_track_does_not_keep_them_out():
-    door = KioskState().show("a", 1).show(Visitor("x", flaw=Reason.TOO_SMALL), 20).show("a", 1, track=1, behind=[0])
+    door = Entrance().show("a", 1).show(Visitor("x", flaw=Reason.TOO_SMALL), 20).show("a", 1, track=1, behind=[0])
     assert door.granted() == ["a", "a"]
 
 
 def test_two_people_who_take_turns_at_being_nearest_get_one_decision_each():
-    door = KioskState()
+    door = Entrance()
     for _ in range(5):
         door.show("a", 2, track=0, behind=[1]).show("b", 2, track=1, behind=[0])
     assert door.outcomes() == [("a", "granted"), ("b", "granted")]
 
 
 def test_a_refusal_never_names_the_nearest_miss():
-    door = KioskState().show("x", 1)
+    door = Entrance().show("x", 1)
     assert door.outcomes() == [(None, "unknown")]
     assert door.decisions[0].name is None
     assert not door.checked_live
 
 
 def test_a_stranger_who_lingers_is_refused_once_while_still_there_and_gets_no_late_lucky_frame():
-    door = KioskState().show("x", 10)
+    door = Entrance().show("x", 10)
     assert [decision.reason for decision in door.decisions] == ["unknown"]
     door.show(Visitor("x", false_accept_rate=1e-9), 50, cut=False)
     assert door.outcomes() == [(None, "unknown")]
@@ -133,7 +136,7 @@ def test_a_stranger_who_lingers_is_refused_once_while_still_there_and_gets_no_la
 
 @given(st.lists(st.tuples(st.floats(0.1, 20), st.floats(1.6, 60)), min_size=1, max_size=11), st.booleans())
 def test_a_stranger_who_returns_ten_times_holds_tickets_worth_no_more_than_the_rate(visits, masked):
-    door = KioskState(fps=10)
+    door = Entrance(fps=10)
     for stay_seconds, away_seconds in visits:
         door.show(Visitor("x", masked=masked), stay_seconds).nobody(2)
         door.now += away_seconds
@@ -141,12 +144,12 @@ def test_a_stranger_who_returns_ten_times_holds_tickets_worth_no_more_than_the_r
 
 
 def test_lingering_does_not_earn_a_fresh_first_attempt():
-    door = KioskState(fps=10).show("x", 200).nobody().show("x", 10)
+    door = Entrance(fps=10).show("x", 200).nobody().show("x", 10)
     assert sum(door.spent) == pytest.approx(0.64 * STRANGER_RATE)
 
 
 def test_playing_with_a_mask_buys_only_a_few_more_tickets():
-    door = KioskState(fps=10)
+    door = Entrance(fps=10)
     for turn in range(40):
         door.show(Visitor("x", masked=bool(turn % 2)), 8, cut=False)
     assert sum(door.spent) <= 0.72 * STRANGER_RATE * (1 + 1e-9)
@@ -155,45 +158,45 @@ def test_playing_with_a_mask_buys_only_a_few_more_tickets():
 @pytest.mark.parametrize("relief", ["a member is let in", "a quiet spell"])
 def test_a_hard_face_is_not_held_to_a_retry_for_ever(relief):
     hard = Visitor("b", masked=True, false_accept_rate=STRANGER_RATE / 10)
-    door = KioskState().show("x", 1).nobody().show(hard, 1).nobody()
+    door = Entrance().show("x", 1).nobody().show(hard, 1).nobody()
     assert door.granted() == []
     door.show("a", 1) if relief == "a member is let in" else door.nobody(100)
     assert door.show(hard, 1).granted()[-1] == "b"
 
 
 def test_a_member_behind_a_stranger_who_tried_thirty_times_gets_in():
-    door = KioskState(fps=10)
+    door = Entrance(fps=10)
     for _ in range(30):
         door.show("x", 1).nobody()
     assert door.show(Visitor("a", false_accept_rate=1e-5), 1).granted() == ["a"]
 
 
 def test_a_member_who_lowers_the_mask_at_once_gets_one_decision():
-    door = KioskState().show(MASKED_AND_UNRECOGNISED, 2).show("a", 1, cut=False)
+    door = Entrance().show(MASKED_AND_UNRECOGNISED, 2).show("a", 1, cut=False)
     assert door.outcomes() == [("a", "granted")]
 
 
 def test_a_member_who_is_refused_and_then_lowers_the_mask_gets_in():
-    door = KioskState().show(MASKED_AND_UNRECOGNISED, 30).show("a", 2, cut=False)
+    door = Entrance().show(MASKED_AND_UNRECOGNISED, 30).show("a", 2, cut=False)
     assert door.outcomes() == [(None, "unknown"), ("a", "granted")]
 
 
 def test_a_member_who_comes_into_better_light_gets_in():
-    assert KioskState().show(Visitor("a", false_accept_rate=0.1), 4).show("a", 3, cut=False).granted() == ["a"]
+    assert Entrance().show(Visitor("a", false_accept_rate=0.1), 4).show("a", 3, cut=False).granted() == ["a"]
 
 
 def test_taking_off_the_mask_after_a_grant_opens_nothing_more():
-    assert KioskState().show(Visitor("a", masked=True), 1).show("a", 5).outcomes() == [("a", "granted")]
+    assert Entrance().show(Visitor("a", masked=True), 1).show("a", 5).outcomes() == [("a", "granted")]
 
 
 def test_one_member_taken_for_two_people_is_let_in_once():
     unlike_herself = Visitor("a", like=("z", 0.99))
-    assert KioskState().show("a", 1).show(unlike_herself, 5).outcomes() == [("a", "granted")]
+    assert Entrance().show("a", 1).show(unlike_herself, 5).outcomes() == [("a", "granted")]
 
 
 def test_nothing_of_a_face_is_kept_after_its_approach():
-    door = KioskState().show("x", 1)
-    look = weakref.ref(door.doorway.approaches[0].looks[0])
+    door = Entrance().show("x", 1)
+    look = weakref.ref(door.face.associator.approaches[0].looks[0])
     door.nobody()
     gc.collect()
     assert look() is None
@@ -202,35 +205,35 @@ def test_nothing_of_a_face_is_kept_after_its_approach():
 @pytest.mark.parametrize(("policy", "masked"), [("required", False), ("forbidden", True)])
 def test_the_mask_policy_refuses_until_it_is_met(policy, masked):
     wrong, right = Visitor("a", masked=masked), Visitor("a", masked=not masked)
-    assert KioskState({"mask": policy}).show(wrong, 1).show(right, 1).outcomes() == [("a", "granted")]
-    slow = KioskState({"mask": policy}).show(wrong, 10).show(right, 2)
+    assert Entrance({"mask": policy}).show(wrong, 1).show(right, 1).outcomes() == [("a", "granted")]
+    slow = Entrance({"mask": policy}).show(wrong, 10).show(right, 2)
     assert slow.outcomes() == [("a", f"mask_{policy}"), ("a", "granted")]
 
 
-def test_a_refusal_by_rule_is_immediate_and_costs_no_liveness():
-    door = KioskState()
-    door.change("a", suspended=True)
+def test_a_refusal_by_rule_is_immediate_once_the_face_is_live():
+    door = Entrance()
+    door.people.change("a", suspended=True)
     assert [decision.reason for decision in door.show("a", 0.1).decisions] == ["suspended"]
-    assert not door.checked_live
+    assert door.nobody().show(PRINT, 1).outcomes()[1:] == [("a", "spoof")]
 
 
 def test_a_lockdown_or_an_erasure_in_the_middle_of_an_approach_holds():
     doubtful = Visitor("a", liveness=-0.1)
-    locked, erased = KioskState().show(doubtful, 0.5), KioskState().show(doubtful, 0.5)
-    locked.mode = Mode.LOCKDOWN
+    locked, erased = Entrance().show(doubtful, 0.5), Entrance().show(doubtful, 0.5)
+    locked.locked_down = True
     del erased.people["a"]
     assert locked.show("a", 1).outcomes() == [("a", "lockdown")]
     assert erased.show("a", 1).outcomes() == [(None, "unknown")]
 
 
 def test_observing_judges_in_full_and_grants_nothing():
-    door = KioskState({"observe_only": True}).show("b", 5).nobody().show(PRINT, 1)
+    door = Entrance({"observe_only": True}).show("b", 5).nobody().show(PRINT, 1)
     assert door.outcomes() == [("b", "observe_only"), ("a", "spoof")]
     assert door.granted() == []
 
 
 def test_an_old_frame_never_grants_but_the_next_fresh_one_does():
-    door = KioskState()
+    door = Entrance()
     door.lag_seconds = 0.6
     assert door.show("a", 1).granted() == []
     door.lag_seconds = 0
@@ -240,33 +243,33 @@ def test_an_old_frame_never_grants_but_the_next_fresh_one_does():
 
 
 def test_one_frame_that_is_plainly_a_print_ends_the_attempt():
-    door = KioskState().show("a", 1 / 30).show(PRINT, 1 / 30, cut=False).show("a", 10, cut=False)
+    door = Entrance().show("a", 1 / 30).show(PRINT, 1 / 30, cut=False).show("a", 10, cut=False)
     assert door.outcomes() == [("a", "spoof")]
 
 
 def test_a_doubtful_print_is_refused_and_a_few_good_frames_do_not_save_it():
     poor = Visitor("a", liveness=-3)
-    door = KioskState().show(poor, 1).show("a", 0.3, cut=False).show(poor, 5, cut=False).show("a", 30, cut=False)
+    door = Entrance().show(poor, 1).show("a", 0.3, cut=False).show(poor, 5, cut=False).show("a", 30, cut=False)
     assert door.outcomes() == [("a", "spoof")]
 
 
 def test_a_fair_margin_of_liveness_is_settled_by_the_next_frames():
-    (decision,) = KioskState().show(Visitor("a", liveness=0.7), 1).decisions
-    assert decision.granted and decision.frame_captured_at - decision.first_seen_at == pytest.approx(4 / 30)
+    (decision,) = Entrance().show(Visitor("a", liveness=0.7), 1).decisions
+    assert decision.granted and decision.latency_ms == round(4000 / 30)
 
 
 def test_a_thin_margin_of_liveness_needs_a_long_run():
     barely = Visitor("a", liveness=0.3)
-    assert KioskState().show(barely, 0.5).show(Visitor("a", liveness=-1), 5, cut=False).outcomes() == [("a", "spoof")]
-    assert KioskState().show(barely, 2).granted() == ["a"]
+    assert Entrance().show(barely, 0.5).show(Visitor("a", liveness=-1), 5, cut=False).outcomes() == [("a", "spoof")]
+    assert Entrance().show(barely, 2).granted() == ["a"]
 
 
 def test_a_print_passes_only_where_liveness_is_off():
-    assert KioskState(liveness=False).show(PRINT, 1).granted() == ["a"]
+    assert Entrance(liveness=False).show(PRINT, 1).granted() == ["a"]
 
 
 def test_a_masked_member_who_does_not_look_live_gets_in_by_lowering_the_mask():
-    door = KioskState().show(Visitor("a", liveness=-1, masked=True), 5).show("a", 2, cut=False)
+    door = Entrance().show(Visitor("a", liveness=-1, masked=True), 5).show("a", 2, cut=False)
     assert door.outcomes() == [("a", "spoof"), ("a", "granted")]
     assert all(masked == visitor.masked for visitor, masked in door.checked_live)
 
@@ -274,53 +277,53 @@ def test_a_masked_member_who_does_not_look_live_gets_in_by_lowering_the_mask():
 @given(st.lists(st.tuples(st.booleans(), st.integers(1, 20), st.integers(0, 1), st.booleans()), max_size=20), st.data())
 def test_a_live_stranger_never_lends_liveness_to_a_print(turns, data):
     stranger = Visitor("x", liveness=50, like=("a", data.draw(st.floats(0, 0.44))))
-    door = KioskState()
+    door = Entrance()
     for is_print, frames, track, cut in turns:
         door.show(PRINT if is_print else stranger, frames / 30, track, behind=[1 - track], cut=cut)
     assert door.granted() == []
 
 
 def test_repeated_spoofs_raise_an_alarm_and_slow_only_the_face_that_was_shown():
-    door = KioskState()
+    door = Entrance()
     for _ in range(3):
-        assert not door.judge.spoofs.alarm(door.now)
+        assert not door.face.spoofs.alarm(door.now)
         door.show(PRINT, 1).nobody()
-    assert door.judge.spoofs.alarm(door.now)
+    assert door.face.spoofs.alarm(door.now)
     door.show("a", 1).nobody().show("b", 1).nobody(15).show("a", 1)
     assert door.outcomes()[3:] == [("a", "too_many_spoofs"), ("b", "granted"), ("a", "granted")]
-    assert not door.judge.spoofs.alarm(door.now + 300)
+    assert not door.face.spoofs.alarm(door.now + 300)
 
 
 @pytest.mark.parametrize("flaw", [Reason.TOO_SMALL, Reason.TURNED_AWAY])
 def test_someone_who_passes_by_is_not_matched_and_leaves_no_decision(flaw):
-    door = KioskState().show(Visitor("a", flaw=flaw, walking=True), 5)
+    door = Entrance().show(Visitor("a", flaw=flaw, walking=True), 5)
     assert door.outcomes() == []
     assert not door.spent
 
 
 @pytest.mark.parametrize("flaw", [Reason.TOO_SMALL, Reason.TURNED_AWAY, Reason.BLURRED, Reason.CLIPPED, Reason.COVERED])
 def test_someone_who_waits_with_a_poor_picture_is_told_why_and_gets_in_on_mending_it(flaw):
-    assert KioskState().show(Visitor("a", flaw=flaw), 2).outcomes() == [(None, flaw)]
-    assert KioskState().show(Visitor("a", flaw=flaw), 30).show("a", 1).outcomes() == [("a", "granted")]
+    assert Entrance().show(Visitor("a", flaw=flaw), 2).outcomes() == [(None, flaw)]
+    assert Entrance().show(Visitor("a", flaw=flaw), 30).show("a", 1).outcomes() == [("a", "granted")]
 
 
 def test_with_a_button_nobody_is_looked_at_until_it_is_pressed_and_a_press_is_good_for_one():
-    door = KioskState(needs_button=True).show("a", 5)
+    door = Entrance(needs_button=True).show("a", 5)
     assert not door.looked_at
-    door.doorkeeper.press_button(door.now)
+    door.controller.press_button()
     assert door.show("a", 1).show("b", 2).outcomes() == [("a", "granted")]
 
 
 def test_a_press_runs_out():
-    door = KioskState(needs_button=True)
-    door.doorkeeper.press_button(door.now)
+    door = Entrance(needs_button=True)
+    door.controller.press_button()
     assert door.nobody(11).show("a", 2).outcomes() == []
 
 
 def test_another_press_is_another_try_for_the_refused_but_no_second_grant():
-    door = KioskState(needs_button=True)
+    door = Entrance(needs_button=True)
     for visitor in (Visitor("a", false_accept_rate=0.1), "a", "a"):
-        door.doorkeeper.press_button(door.now)
+        door.controller.press_button()
         door.show(visitor, 9, cut=False)
     assert door.outcomes() == [(None, "unknown"), ("a", "granted")]
 
@@ -337,7 +340,7 @@ stays = st.tuples(st.none() | visitors, st.floats(0.03, 4), st.integers(0, 2), s
 
 @given(st.lists(stays, max_size=15))
 def test_in_any_crowd_a_grant_goes_only_to_the_member_in_view_and_never_twice_running(crowd):
-    door = KioskState(fps=15)
+    door = Entrance(fps=15)
     shown_live = set()
     for visitor, seconds, track, cut in crowd:
         before = len(door.granted())
@@ -352,16 +355,26 @@ def test_in_any_crowd_a_grant_goes_only_to_the_member_in_view_and_never_twice_ru
     door.outcomes()
     assert set(door.granted()) <= shown_live & set(MEMBERS)
     for who in MEMBERS:
-        times = [each.frame_captured_at for each in door.decisions if each.granted and each.person_id == who]
+        times = [at for (_, at, _), holder in zip(door.lock.pulses, door.granted(), strict=True) if holder == who]
         assert all(later - earlier >= 1.5 for earlier, later in pairwise(times))
-    assert not door.doorway.approaches
+    assert not door.face.associator.approaches
 
 
 @given(
     st.lists(st.tuples(st.sampled_from(EVERYONE), st.floats(0.7, 9), st.booleans()), max_size=10), st.integers(5, 30)
 )
 def test_each_separate_approach_ends_in_exactly_one_right_decision(queue, fps):
-    door = KioskState(fps=fps)
+    door = Entrance(fps=fps)
     for who, seconds, masked in queue:
         door.show(Visitor(who, masked=masked), seconds).nobody(2)
     assert door.outcomes() == [(who, "granted") if who in MEMBERS else (None, "unknown") for who, *_ in queue]
+
+
+def test_a_member_who_stays_gets_a_fresh_unlock_once_the_broker_is_back():
+    door = Entrance()
+    door.lock.outcome = "broker_offline"
+    assert [decision.unlock for decision in door.show("a", 10).decisions] == ["broker_offline"]
+    door.lock.outcome, back_at = "sent", door.now
+    assert [decision.unlock for decision in door.show("a", 10, cut=False).decisions] == ["broker_offline", "sent"]
+    [(_, earned_at, _)] = door.lock.pulses
+    assert earned_at >= back_at

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mgface_edge.admin.mqtt_commands import Commands, IgnoredCommand
 from mgface_edge.audit.entries import Query, find
-from mgface_edge.events import Mode
+from mgface_edge.events import BellRang, Mode
 from mgface_edge.hardware.settings import RemoteSettings
 from mgface_edge.mqtt.client import Message
-from mgface_edge.mqtt.commands import Commands, IgnoredCommand
 from support.kiosk import grant, open_door, refusal
 from support.waiting import wait_for
 
@@ -30,7 +30,10 @@ def command(name="unlock", seconds=25):
 
 
 def admin_log(home):
-    return [(entry.reason, *entry.details.values()) for entry in find(home, Query(kinds=("admin",)))]
+    return [
+        (entry.reason, *(value for key, value in entry.details.items() if key != "door"))
+        for entry in find(home, Query(kinds=("admin",)))
+    ]
 
 
 def test_discovery_describes_what_the_door_really_publishes(pins, broker, listener):
@@ -39,6 +42,9 @@ def test_discovery_describes_what_the_door_really_publishes(pins, broker, listen
         door.announce(refusal())
         door.announce(grant())
         door.report_health({"temperature_c": 51.5, "faults": ["camera_silent"]})
+        for name in ("camera_tamper", "tamper", "fire"):
+            door.set_alarm(name, False)
+        door.controller.handle(BellRang())
         listener.wait("contact")
     found = listener.settle().on(DISCOVERY)[0].json
     entities = {key: entity for key, entity in found["components"].items() if entity != {"platform": "button"}}
@@ -85,7 +91,7 @@ def test_commands_are_off_until_configured(broker, listener):
 
 
 def test_the_buttons_work_and_lockdown_overrides_a_remote_unlock(broker, listener, empty_home):
-    with open_door(broker.url, on_mode=lambda mode: door.set_mode(mode), **REMOTE) as door:
+    with open_door(broker.url, **REMOTE):
         buttons = listener.wait(DISCOVERY)[0].json["components"]
         for pressed, name in enumerate(("unlock", "lockdown", "unlock"), 1):
             listener.publish(buttons[name]["command_topic"], render(buttons[name]["command_template"]))
@@ -95,7 +101,7 @@ def test_the_buttons_work_and_lockdown_overrides_a_remote_unlock(broker, listene
 
 
 def test_observe_only_obeys_no_remote_unlock(broker, listener, empty_home):
-    with open_door(broker.url, observe_only=True, **REMOTE):
+    with open_door(broker.url, rules={"observe_only": True}, **REMOTE):
         listener.wait_latest("status", "online")
         listener.publish(COMMAND, command())
         assert wait_for(lambda: admin_log(empty_home)) == [("unlock", "observe_only")]
@@ -116,13 +122,12 @@ def test_retained_expired_and_repeated_commands_are_ignored(broker, listener, em
 
 
 def test_a_flood_of_unlocks_is_cut_short_and_a_lockdown_still_gets_through(broker, listener, empty_home):
-    modes = []
-    with open_door(broker.url, on_mode=modes.append, **REMOTE):
+    with open_door(broker.url, **REMOTE) as door:
         listener.wait_latest("status", "online")
         for _ in range(300):
             listener.client.publish(COMMAND, command())
         listener.publish(COMMAND, command("lockdown"))
-        assert wait_for(lambda: modes) == [Mode.LOCKDOWN]
+        wait_for(lambda: door.controller.mode is Mode.LOCKDOWN)
     assert ("command_ignored", "too_many") in admin_log(empty_home)
     assert len(admin_log(empty_home)) < 60
 

@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mgface_edge.app import door as door_module
+from mgface_edge.access import controller
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.errors import UserError
 from mgface_edge.events import Mode
+from mgface_edge.reasons import Reason
+from support.controller import Rig
 from support.kiosk import grant, open_door, refusal
 from support.stall import StallingLink
 from support.waiting import PATIENCE_SECONDS, wait_for
@@ -41,7 +43,7 @@ def test_a_refusal_is_a_decision_and_no_unlock(broker, listener):
 def test_a_name_is_published_only_if_configured_and_never_in_a_topic(broker, listener, publish_names):
     with open_door(broker.url, door={"publish_names": publish_names}) as door:
         door.announce(grant())
-        door.announce(grant(granted=False, reason="suspended"))
+        door.announce(grant(refusal=Reason.SPOOF))
     naming = [message.topic for message in listener.settle().messages if "Brien" in message.topic + message.text]
     assert naming == ["mgface/front/decision"] * publish_names
 
@@ -56,6 +58,8 @@ def test_after_a_grant_a_fresh_subscriber_gets_states_but_no_event(broker):
     assert retained == {
         "mgface/front/status": "online",
         "mgface/front/health": '{"temperature_c": 51, "faults": []}',
+        "mgface/front/mode": "normal",
+        "mgface/front/alarm/guessing": "OFF",
         "mgface/front/alarm/spoofing": "OFF",
     }
     assert broker.listen().wait("status")[0].text == "offline"
@@ -122,11 +126,11 @@ def test_lockdown_stops_even_a_grant_that_was_already_made(broker, listener):
         door.set_mode(Mode.NORMAL)
         assert door.announce(grant(id="after"))
     assert [message.json["id"] for message in listener.settle().on("unlock")] == ["after"]
-    assert [message.text for message in listener.on("mode")] == ["lockdown", "normal"]
+    assert [message.text for message in listener.on("mode")] == ["normal", "lockdown", "normal"]
 
 
 def test_hold_open_is_short_pulses_that_stop_when_the_mode_ends(broker, listener, monkeypatch):
-    monkeypatch.setattr(door_module, "HOLD_RENEW_SECONDS", 0.1)
+    monkeypatch.setattr(controller, "HOLD_RENEW_SECONDS", 0.1)
     with open_door(broker.url) as door:
         door.set_mode(Mode.HOLD_OPEN, 3600)
         listener.wait("unlock", 3)
@@ -138,12 +142,22 @@ def test_hold_open_is_short_pulses_that_stop_when_the_mode_ends(broker, listener
     assert listener.messages.index(pulses[-1]) < listener.messages.index(listener.on("mode")[-1])
 
 
-def test_no_pulse_of_a_hold_outlasts_its_end(broker, listener):
+def test_no_pulse_of_a_hold_outlasts_its_end():
+    door = Rig()
+    door.controller.hold_open(12)
+    end = door.now + 12
+    ends = [at + seconds for _, at, seconds in door.wait(20).lock.pulses]
+    assert len(ends) >= 5 and max(ends) == pytest.approx(end)
+    assert all(at < earlier_end for (_, at, _), earlier_end in zip(door.lock.pulses[1:], ends, strict=False))
+
+
+def test_a_holds_pulse_is_cut_to_its_end_on_the_broker(broker, listener):
     with open_door(broker.url) as door:
         door.set_mode(Mode.HOLD_OPEN, 4)
-        [pulse, *_] = listener.wait("unlock")
-    assert pulse.json["pulse_seconds"] <= 4
-    assert datetime.fromisoformat(pulse.json["expires"]) < datetime.now(UTC) + timedelta(seconds=11)
+        listener.wait("unlock")
+    for pulse in listener.settle().on("unlock"):
+        assert pulse.json["pulse_seconds"] <= 4
+        assert datetime.fromisoformat(pulse.json["expires"]) < datetime.now(UTC) + timedelta(seconds=11)
 
 
 def test_a_lock_that_takes_no_pulse_length_is_not_held_open(broker):

@@ -4,28 +4,25 @@ import json
 import runpy
 import shutil
 from contextlib import closing
-from datetime import datetime
 from itertools import chain, combinations, cycle, islice
 
 import cv2
 import numpy as np
 import pytest
 
-from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.access.judge import Judge, looks_live
-from mgface_edge.app.daemon import watch
 from mgface_edge.config import Config
 from mgface_edge.domain import Frame
 from mgface_edge.face.analyzer import FaceAnalyzer
 from mgface_edge.face.approach import LOOKS_FOR_A_JUDGEMENT
-from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.authenticator import FaceAuthenticator, looks_live
 from mgface_edge.face.detector import Detector, main_face
 from mgface_edge.face.liveness import Liveness
 from mgface_edge.face.tracker import Tracker
 from mgface_edge.people.live import LiveGallery
-from mgface_edge.reasons import Reason
+from mgface_edge.people.store import Store
 from support.cameras import EMPTY, read_video, write_video
 from support.command import Cli
+from support.controller import Rig
 
 MEMBERS = ("0001", "0006", "0010", "0012", "0015")
 FPS = 10
@@ -57,10 +54,16 @@ def play(site, bundle):
     examiner = FaceAnalyzer(bundle, config.intent, config.liveness)
 
     def play(pictures):
-        judge = Judge(gallery, config.matching.stranger_rate, lambda *_: Reason.GRANTED, examiner.liveness, lambda: 0)
-        doorkeeper = Doorkeeper(TrackAssociator(examiner.look_at), judge, datetime.now, needs_button=False)
-        frames = (Frame(picture, number / FPS) for number, picture in enumerate(pictures))
-        return [(each.name, each.reason) for each in watch(frames, Tracker(examiner.detector), doorkeeper)]
+        door, tracker = Rig(Store(site.home).people()), Tracker(examiner.detector)
+        rate = config.matching.stranger_rate
+        face = FaceAuthenticator(tracker, examiner.look_at, examiner.liveness, gallery, rate, lambda: door.now)
+        for picture in pictures:
+            for event in face.process(Frame(picture, door.now), door.controller.face_request):
+                door.controller.handle(event)
+            door.wait(1 / FPS)
+        for event in face.close():
+            door.controller.handle(event)
+        return [(each.name, each.reason) for each in door.decisions]
 
     with closing(LiveGallery(site.home, bundle, config.matching)) as gallery:
         yield play

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mgface_edge.access.policy import permit
+from mgface_edge.access.policy import AccessPolicy
 from mgface_edge.access.settings import DAYS, RulesSettings
 from mgface_edge.admin.door import seconds_until
 from mgface_edge.clock import Moment, SiteClock
@@ -20,6 +20,11 @@ from mgface_edge.people.person import Person
 PARIS = "Europe/Paris"
 NIGHTS = {"groups": ["Nurses"], "days": ["Friday", "sat"], "hours": "22:00-06:00"}
 NOW = datetime(2030, 6, 5, 12, tzinfo=UTC)
+
+
+def permit(person, masked, rules, mode, moment):
+    policy = AccessPolicy("front", rules, lockdown=mode is Mode.LOCKDOWN)
+    return (*policy.check(person, moment, masked).refusals, "granted")[0]
 
 
 def ask(when, rules=None, trusted=True, **details):

@@ -101,13 +101,15 @@ def test_a_grant_made_while_the_broker_is_down_is_never_sent_and_the_next_one_is
     kiosk.heard = kiosk.broker.listen()
     kiosk.daemon.process.send_signal(signal.SIGCONT)
     kiosk.wait_faults([])
-    assert kiosk.unlocks() == []
+    [retry] = kiosk.heard.wait("unlock")  # she is still standing there
+    [missed, *_] = cli.json_lines("log", "--kind", "decision")
+    assert "broker_offline" in str(missed) and retry.json["id"] not in str(missed)
 
     cli("enroll", portraits[STRANGER])
     kiosk.camera.show(EMPTY)
     wait_for(lambda: control.ask(cli.home, "status")["people"] == 2)
     assert kiosk.approach(STRANGER)["granted"]
-    assert len(kiosk.unlocks()) == 1
+    assert len(kiosk.unlocks()) == 2
 
 
 def test_systemd_hears_ready_and_the_watchdog_and_sigterm_ends_it_cleanly(kiosk, tmp_path):

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mgface_edge.access.lockdown import save_lockdown
 from mgface_edge.admin import doors as admin
-from mgface_edge.app.modes import save_lockdown
 from mgface_edge.audit.entries import Entry, Query, append, find, log_path
 from mgface_edge.audit.merging import Mark, excerpt, merge
 from mgface_edge.clock import Moment
@@ -297,9 +297,9 @@ def test_the_owners_time_zone_mask_policy_and_observing_are_in_force_at_a_door(s
     (visitor,) = enrol(site, Person(new_person_id(), "Made-up Visitor", valid_until=date(2040, 1, 4)))
     back = site.add("back")
     back.wait_answer(visitor, "mask_required")
-    assert back.sync.rules().model_dump(include=set(rules)) == rules
+    assert back.policy().rules.model_dump(include=set(rules)) == rules
     last_evening = datetime(2040, 1, 5, 11, 30, tzinfo=UTC)
-    assert back.sync.permit(visitor, True, "normal", Moment(last_evening, last_evening, True)) == "observe_only"
+    assert back.answer(visitor, Moment(last_evening, last_evening, True), True) == "observe_only"
 
 
 def test_a_joined_door_is_restored_without_its_people_and_takes_them_from_the_owner(site, tmp_path):
@@ -379,7 +379,7 @@ def test_a_door_that_cannot_store_changes_admits_nobody(site):
     (back.home / "gallery.key").rename(back.home / "away")
     suspend(site, person)
     wait_for(lambda: back.sync.faults() == ["sync_failed", "roster_stale"], "the fault")
-    assert back.sync.permit(person, False, "normal", None) == "roster_stale"
+    assert back.answer(person, None) == "roster_stale"
     (back.home / "away").rename(back.home / "gallery.key")
     back.wait_answer(person, "suspended")
 

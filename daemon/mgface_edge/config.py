@@ -2,32 +2,45 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
+from mgface_edge.access.saved_rules import SavedRules
 from mgface_edge.access.settings import IntentSettings, LivenessSettings, RulesSettings
 from mgface_edge.audit.settings import LogSettings
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.errors import UsageError
 from mgface_edge.face.settings import AcceleratorSettings
+from mgface_edge.hardware.panel_settings import PanelSettings
 from mgface_edge.hardware.settings import DoorSections
 from mgface_edge.home import find_home
+from mgface_edge.integrations.alerts.settings import AlertSettings, WebhookSettings
 from mgface_edge.people.enrolment.settings import EnrolmentSettings
 from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.readers.settings import MAX_READERS, ReaderSettings, check_wiring
 from mgface_edge.replication.settings import SyncSettings, site_defaults
 from mgface_edge.section import Section
 from mgface_edge.web.settings import ConsoleSettings, ScreenSettings
 
 MAX_FILE_BYTES = 256 * 1024
+MAX_KEY_PARTS = 16
 SECRETS = Path("/etc/mgface-edge/secrets")
 _PREFIX = "MGFACE_"
 _FAULTS_SHOWN = 5
+_KEY_PART = rb"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = re.compile(rb"(?:\.[ \t]*+%b[ \t]*+){%d}" % (_KEY_PART, MAX_KEY_PARTS))
+_PATTERNS_IN_WORDS = {
+    "door.name": 'a door\'s name can have up to 32 letters, digits, - and _. Try "front-door"',
+    "screen.language": 'write a language code, such as "fr" or "pt-BR"',
+    "screen.texts": "it can't start with a space or an empty line",
+}
 
 Layer = Mapping[str, Any]
 
@@ -44,11 +57,21 @@ class Config(DoorSections):
     console: ConsoleSettings = ConsoleSettings()
     sync: SyncSettings = SyncSettings()
     accelerator: AcceleratorSettings = AcceleratorSettings()
+    alerts: AlertSettings = AlertSettings()
+    webhooks: tuple[WebhookSettings, ...] = Field((), max_length=10, description="Receivers of signed alerts.")
+    readers: tuple[ReaderSettings, ...] = Field((), max_length=MAX_READERS, description="Badge readers and keypads.")
+    panel: PanelSettings | None = Field(None, description="Set to make this door a reader of the building's panel.")
+
+    @property
+    def drives_a_lock(self) -> bool:
+        return self.panel is None or "lock" in self.model_fields_set
 
     @model_validator(mode="after")
-    def _check_button(self) -> Self:
+    def _check_wiring(self) -> Self:
         pin = self.intent.button_pin
-        if pin is not None and pin in (self.lock.pin, self.doorway.contact_pin, self.doorway.exit_button_pin):
+        taken = [self.lock.pin, *(number for key, number in self.doorway if key.endswith("_pin"))]
+        check_wiring(self.readers, self.panel, [number for number in (*taken, pin) if number is not None])
+        if pin is not None and pin in taken:
             raise ValueError(f"intent.button_pin needs a pin of its own, and {pin} is taken")
         if pin is not None and self.intent.start != "button":
             raise ValueError('intent.button_pin does nothing unless intent.start is "button"')
@@ -64,7 +87,8 @@ def load_config(
     layers = {"the environment": _read_environment(), "the command line": options or {}}
     if path:
         layers = {str(path): _read_file(path), **layers}
-    return check_config({"the site": site or site_defaults(home), **layers})
+    config = check_config({"the site": site or site_defaults(home), **layers})
+    return config.model_copy(update={"rules": SavedRules.load(home).in_force(config.rules)})
 
 
 def check_config(layers: Mapping[str, Layer]) -> Config:
@@ -98,22 +122,30 @@ def _read_file(path: Path) -> Layer:
             raise UsageError(f"{path} is over {MAX_FILE_BYTES // 1024} KB", "Name a TOML config file.")
         if path.is_file() and not content.strip(b" \t\r\n\0"):  # as a power cut leaves it: every rule would be gone
             raise UsageError(f"{path} is empty", "Put the config back, or delete the file to use the defaults.")
-        sections = tomllib.loads(content.decode("utf-8-sig"))
+        if _LONG_KEY.search(content):  # the parser's memory grows with the square of a key's parts
+            raise UsageError(f"{path} has a key of over {MAX_KEY_PARTS} parts", "Name a TOML config file.")
+        return dict(_with_files_beside(path, tomllib.loads(content.decode("utf-8-sig"))))
     except OSError as error:
         raise UsageError(f"Cannot read the config {path}: {error.strerror}", "Check its path and its owner.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}", "Correct it; configs/ has examples.") from None
-    return {name: _with_files_beside(path, section) for name, section in sections.items()}
 
 
 def _with_files_beside(config_file: Path, section: Any) -> Any:
     """A file that the config names is found from the config's folder, wherever the command runs."""
+    if isinstance(section, list):
+        return [_with_files_beside(config_file, entry) for entry in section]
     if not isinstance(section, dict):
         return section
-    files = {key: value for key, value in section.items() if key.endswith("_file") and isinstance(value, str)}
-    return section | {key: str(_reachable(config_file.absolute().parent / value)) for key, value in files.items()}
+    folder = config_file.absolute().parent
+    return {
+        key: str(_reachable(folder / value))
+        if key.endswith("_file") and isinstance(value, str)
+        else _with_files_beside(config_file, value)
+        for key, value in section.items()
+    }
 
 
 def _reachable(file: Path) -> Path:
@@ -132,6 +164,8 @@ def _read_environment() -> Layer:
             raise UsageError(f"{name} names no section of the config", "Write it as MGFACE_SECTION__KEY, or unset it.")
     try:
         return EnvSettingsSource(Variables, env_prefix=_PREFIX, env_nested_delimiter="__")()
+    except RecursionError:
+        raise UsageError(f"A {_PREFIX} variable is nested too deeply", 'Write a list as JSON: ["a", "b"].') from None
     except SettingsError as error:
         raise UsageError(f"Bad config in the environment: {error}", 'Write a list as JSON: ["a", "b"].') from None
 
@@ -145,11 +179,15 @@ def _first_causes(faults: list[ErrorDetails]) -> list[ErrorDetails]:
 def _describe(fault: ErrorDetails, layers: Mapping[str, Layer]) -> str:
     place = fault["loc"]
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
-    origin = "".join([f" (in {name})" for name, layer in layers.items() if place and _holds(layer, place)][-1:])
+    origin = "".join(
+        [f" (in {name})" for name, layer in layers.items() if name and place and _holds(layer, place)][-1:]
+    )
     if fault["type"] == "extra_forbidden":
         near = difflib.get_close_matches(key, _keys(Config), n=1)
         return f"unknown key {key}{origin}" + "".join(f", perhaps {other}" for other in near)
     problem = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "string_pattern_mismatch":
+        problem = _PATTERNS_IN_WORDS.get(".".join(map(str, place[:2])), "it has characters that are not allowed there")
     if fault["type"] == "model_type":
         problem = "it should be a [section] with keys under it"
     if fault["type"] in ("tuple_type", "frozen_set_type"):

@@ -98,6 +98,8 @@ class Alarm(Event):
 
     name: str
     active: bool
+    relayed: bool = False
+    """It was heard on the broker, from the lock's own board."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class ContactChanged(Event):
 
 @dataclass(frozen=True)
 class BellRang(Event):
-    pass
+    relayed: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,19 +127,22 @@ class EventBus:
 
     def __init__(self) -> None:
         self._queues: tuple[queue.SimpleQueue[Event | None], ...] = ()
-        self._alarms: dict[str, bool] = {}
+        self._alarms: dict[str, Alarm] = {}
 
     def publish(self, event: Event) -> None:
         """Never blocks. Safe from any thread."""
         if isinstance(event, Alarm):
-            if self._alarms.get(event.name) == event.active:
+            if self._alarms.get(event.name) == event:
                 return
-            self._alarms[event.name] = event.active
+            self._alarms[event.name] = event
         for waiting in self._queues:
             if waiting.qsize() >= MAX_WAITING_EVENTS:
                 with suppress(queue.Empty):
                     waiting.get_nowait()
             waiting.put(event)
+
+    def active_alarms(self) -> list[str]:
+        return [name for name, alarm in list(self._alarms.items()) if alarm.active]
 
     @contextmanager
     def subscribed(self, name: str, subscriber: Callable[[Event], object]) -> Iterator[None]:
@@ -149,8 +154,8 @@ class EventBus:
                 subscriber(event)
                 del event  # it may hold a face
 
-        for alarm in list(self._alarms.items()):
-            waiting.put(Alarm(*alarm))
+        for alarm in list(self._alarms.values()):
+            waiting.put(alarm)
         self._queues += (waiting,)
         with running(name, deliver, wake=lambda: waiting.put(None), retry_seconds=0):
             try:

@@ -136,6 +136,17 @@ class Fault(StrEnum):
         "A person's record is damaged, and set aside. `mgface-edge doctor` names them: enrol them again, or restore.",
     )
     BACKUP_FAILED = "backup_failed", "The door works, but has no recent backup.", f"The backup failed. {_JOURNAL}"
+    ALERTS_FAILED = (
+        "alerts_failed",
+        "The door works, but its alerts may reach nobody.",
+        "An alert can't be delivered, and is tried again. `mgface-edge alerts test` says why.",
+    )
+    CAMERA_MOVED = (
+        "camera_moved",
+        "Everyone is asked to turn their head.",
+        "The camera's view has changed. Uncover it or aim it again; "
+        "if the new view is right, run `mgface-edge door confirm-view`.",
+    )
     TASK_FAILED = (
         "task_failed",
         "A part of the door, such as an alarm, may not be working.",

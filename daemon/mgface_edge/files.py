@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from mgface_edge.errors import UserError
+from mgface_edge.errors import UsageError, UserError
 
 
 @contextmanager
@@ -73,6 +73,17 @@ def load_key(path: Path, size: int = 32, *, create: bool = True) -> bytes:
     if len(key) != size:
         raise ValueError(f"it is not {size} bytes long")
     return key
+
+
+def read_small_text(path: Path, remedy: str) -> str:
+    """The first 64 KB of a key or a list that someone saved with an editor."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(65_536)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}", remedy) from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not UTF-8 text", "Save it as UTF-8.") from None
 
 
 def give_to_folder_owner(path: Path) -> None:

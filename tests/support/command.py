@@ -10,7 +10,7 @@ from pathlib import Path
 from support.waiting import PATIENCE_SECONDS, wait_for
 
 COMMAND = Path(sys.executable).with_name("mgface-edge")
-SITE_VARIABLES = ("MGFACE_", "STATE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_", "GPIOZERO_")
+SITE_VARIABLES = ("MGFACE_", "STATE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_", "FAKE_PINS")
 
 
 class Running:

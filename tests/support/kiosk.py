@@ -1,4 +1,4 @@
-"""The daemon's real door, fed scripted decisions in place of a camera's.
+"""The daemon's real door, fed scripted faces in place of a camera's.
 
 As a program it reads "ID GRANTED CAPTURED_AT" lines and answers each with whether an unlock went out. With arguments
 it is `mgface-edge` itself. Either way SIGUSR1 steps its wall clock.
@@ -11,40 +11,83 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager
-from dataclasses import replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
+from unittest.mock import patch
 
-from mgface_edge.access.decision import Decision
-from mgface_edge.app.door import Door
+from mgface_edge.access import controller
+from mgface_edge.app import door as wiring
+from mgface_edge.app.site import Site
 from mgface_edge.config import Config, load_config
-from mgface_edge.home import find_home
+from mgface_edge.credentials import FaceCredential, FaceLeft
+from mgface_edge.events import Alarm, Decision, HealthReported, Mode
+from mgface_edge.hardware.relay import claim_relay
+from mgface_edge.home import find_home, make_home
+from mgface_edge.people.person import Person
 from mgface_edge.reasons import Reason
 from support.command import Cli
+from support.controller import People
 from support.waiting import PATIENCE_SECONDS
 
 CLOCK_STEPS_SECONDS = (-57 * 365 * 86_400, -86_400, -3600, -20, -2, 2, 20, 3600, 72 * 365 * 86_400)
 
 
-def grant(**changes) -> Decision:
-    now = time.monotonic()
-    fresh = Decision(
-        uuid.uuid4().hex,
-        datetime.now(UTC),
-        True,
-        Reason.GRANTED,
-        "p-1",
-        "O'Brien/#",
-        True,
-        "patch",
-        0.71,
-        now - 0.2,
-        now,
-    )
-    return replace(fresh, **changes)
+@dataclass(frozen=True)
+class ScriptedFace:
+    """`id` becomes its decision's."""
+
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    refusal: Reason | None = None
+    person_id: str | None = "p-1"
+    name: str = "O'Brien/#"
+    frame_captured_at: float = field(default_factory=time.monotonic)
 
 
-def refusal(reason=Reason.UNKNOWN, **changes) -> Decision:
-    return grant(**{"granted": False, "reason": reason, "person_id": None, "name": None} | changes)
+grant = ScriptedFace
+
+
+def refusal(reason=Reason.UNKNOWN, **changes) -> ScriptedFace:
+    return ScriptedFace(**{"refusal": reason, "person_id": None} | changes)
+
+
+class ScriptedDoor:
+    def __init__(self, site, door, people, heard):
+        self.site, self.controller, self.people, self._heard = site, door.controller, people, heard
+        self.wait_connected, self.faults = door.mqtt.wait_connected, site.faults
+
+    def announce(self, face: ScriptedFace) -> bool:
+        """One approach. True if an unlock went out."""
+        if face.person_id and not self.people.person(face.person_id):
+            self.people.add(Person(face.person_id, face.name))
+        at = face.frame_captured_at
+        shown = FaceCredential(face.id, face.person_id, at - 0.2, at, face.refusal, True, "patch", 0.71)
+        with self.controller._mutex, patch.object(controller, "new_id", lambda: face.id):
+            self.controller.handle(shown)
+        self.controller.handle(FaceLeft(face.id))
+        return self._heard.pop(face.id).unlock == "sent"
+
+    def set_mode(self, mode, seconds=None):
+        self.controller.hold_open(seconds) if seconds else self.controller.set_lockdown(mode == Mode.LOCKDOWN)
+
+    def set_alarm(self, name, active):
+        self.controller.handle(Alarm(name, active))
+
+    def report_health(self, health):
+        self.controller.handle(HealthReported(health | {"faults": [*health.get("faults", ()), *self.faults()]}))
+
+
+@contextmanager
+def scripted_door(config):
+    site, people, heard = Site(make_home(find_home()), lambda: config), People(), {}
+    publish = site.events.publish
+
+    def overhear(event):
+        if isinstance(event, Decision):
+            heard[event.id] = event
+        publish(event)
+
+    site.events.publish = overhear
+    with claim_relay(config) as relay, wiring.open_door(site, people, relay) as door:
+        yield ScriptedDoor(site, door, people, heard)
 
 
 def door_config(url, **sections) -> Config:
@@ -55,9 +98,8 @@ def door_config(url, **sections) -> Config:
 
 
 @contextmanager
-def open_door(url, *, connected=True, on_mode=lambda mode: None, observe_only=False, **sections):
-    config = door_config(url, **sections)
-    with Door(config, config.log, find_home(), on_mode, lambda: observe_only) as door:
+def open_door(url, *, connected=True, **sections):
+    with scripted_door(door_config(url, **sections)) as door:
         assert not connected or door.wait_connected(PATIENCE_SECONDS)
         yield door
 
@@ -82,8 +124,7 @@ def _main():
         from mgface_edge.cli.main import main
 
         return main()
-    config = load_config()
-    with Door(config, config.log, find_home()) as door:
+    with scripted_door(load_config()) as door:
         print("ready", flush=True)
         for decision_id, granted, captured_at in map(str.split, sys.stdin):
             make = grant if granted == "True" else refusal

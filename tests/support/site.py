@@ -4,11 +4,11 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
+from mgface_edge.access.lockdown import is_locked_down
+from mgface_edge.access.policy import AccessPolicy
 from mgface_edge.admin import doors as admin
-from mgface_edge.app.modes import is_locked_down
 from mgface_edge.clock import Moment
 from mgface_edge.config import Config, check_config
-from mgface_edge.events import Mode
 from mgface_edge.hardware.settings import MqttSettings
 from mgface_edge.people.store import Store
 from mgface_edge.replication import joining
@@ -46,8 +46,18 @@ class Node:
         now = datetime.now(UTC)
         with Store(self.home).reading() as gallery:
             known = gallery.person(person.id)
-        mode = Mode.LOCKDOWN if is_locked_down(self.home) else Mode.NORMAL
-        return self.sync.permit(known, False, mode, Moment(now, now, True)) if known else "unknown"
+        return self.answer(known, Moment(now, now, True)) if known else "unknown"
+
+    def policy(self) -> AccessPolicy:
+        config = self.config
+        return AccessPolicy(config.door.name, config.rules, self.sync.owner_policy(), is_locked_down(self.home))
+
+    def answer(self, person, moment, masked=False) -> str:
+        policy = self.policy()
+        return (
+            *policy.check(person, moment, masked).refusals,
+            "observe_only" if policy.rules.observe_only else "granted",
+        )[0]
 
     def wait_answer(self, person, reason):
         wait_for(lambda: self.admits(person) == reason, f"{reason} at {self.home.name}")

@@ -11,10 +11,11 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from mgface_edge.face.authenticator import NearestFace
 from mgface_edge.people.enrolment.prompts import HINTS, PROMPTS
 from mgface_edge.reasons import Reason
-from mgface_edge.web.kiosk_state import Caller, FrameSnapshot, Opening
-from mgface_edge.web.messages import LOOKS, Situation, choose
+from mgface_edge.web.kiosk_state import FrameSnapshot, Result
+from mgface_edge.web.messages import STYLES, Situation, choose
 from mgface_edge.web.rendering import render
 from mgface_edge.web.settings import ScreenTexts
 from support.pages import MARKUP, is_listening
@@ -22,59 +23,71 @@ from support.people import EILEEN, GRACE
 from support.waiting import wait_for
 
 NOW = 100.0
-MEMBER = Caller(Reason.GRANTED, "p_1")
-JUST_OPENED = Opening(NOW - 1, True, "p_1", "Grace")
+FACE, MASKED = NearestFace("a"), NearestFace("a", masked=True)
+OPENED = Result(NOW - 1, "granted", "sent", "Grace", "a")
+LONG_AGO = NOW - 60
 
 
-def says(caller=None, **state):
-    return choose(Situation(FrameSnapshot(NOW, None, caller), **state), NOW)
+def says(face=None, reason=None, **state):
+    if reason:
+        state["theirs"] = Result(NOW, reason, approach_id="a")
+    elif face and (latest := state.get("latest")) and latest.approach_id == face.approach_id:
+        state["theirs"] = latest
+    return choose(Situation(FrameSnapshot(NOW, None, face), **state), NOW)
 
 
 @pytest.mark.parametrize(
-    ("message", "caller", "state"),
+    ("message", "face", "state"),
     [
         ("idle", None, {}),
-        ("press_button", None, {"needs_button": True}),
-        ("checking", Caller(), {}),
-        ("come_closer", Caller(flaw=Reason.TOO_SMALL), {}),
-        ("lower_mask", Caller(refusal=Reason.UNKNOWN, masked=True), {}),
-        ("not_recognised", Caller(Reason.UNKNOWN, masked=True), {"needs_mask": True}),
-        ("put_on_mask", Caller(refusal=Reason.MASK_REQUIRED), {}),
-        ("not_allowed", Caller(Reason.SUSPENDED, "p_1"), {}),
-        ("welcome", MEMBER, {"opening": JUST_OPENED}),
-        ("welcome", None, {"opening": JUST_OPENED}),
-        ("checking", Caller(), {"opening": JUST_OPENED}),
-        ("come_again", MEMBER, {"opening": replace(JUST_OPENED, at=NOW - 3.1)}),
-        ("idle", None, {"opening": replace(JUST_OPENED, at=NOW - 5.1), "pulse_seconds": 30}),
-        ("not_opened", MEMBER, {"opening": replace(JUST_OPENED, opened=False)}),
-        ("not_opened", MEMBER, {"opening": JUST_OPENED, "faults": ["lock_refused"]}),
-        ("offline", MEMBER, {"opening": JUST_OPENED, "faults": ["lock_offline"]}),
-        ("lockdown", MEMBER, {"opening": JUST_OPENED, "mode": "lockdown"}),
-        ("open", Caller(Reason.UNKNOWN), {"opening": Opening(NOW, True)}),
+        ("press_button", None, {"starts_with": "button"}),
+        ("show_badge", None, {"starts_with": "badge"}),
+        ("checking", FACE, {}),
+        ("come_closer", NearestFace(flaw=Reason.TOO_SMALL), {}),
+        ("lower_mask", replace(MASKED, refusal=Reason.UNKNOWN), {}),
+        ("not_recognised", MASKED, {"reason": Reason.UNKNOWN, "needs_mask": True}),
+        ("not_recognised", FACE, {"reason": Reason.UNKNOWN}),
+        ("checking", FACE, {"reason": Reason.MASK_FORBIDDEN}),
+        ("put_on_mask", FACE, {"asked": "put_on_mask"}),
+        ("not_allowed", FACE, {"reason": Reason.SUSPENDED}),
+        ("try_again", FACE, {"reason": Reason.LOCKDOWN}),
+        ("welcome", FACE, {"latest": OPENED}),
+        ("welcome", None, {"latest": OPENED}),
+        ("checking", NearestFace("b"), {"latest": OPENED}),
+        ("come_again", FACE, {"latest": replace(OPENED, at=NOW - 3.1)}),
+        ("idle", None, {"latest": replace(OPENED, at=NOW - 5.1), "pulse_seconds": 30}),
+        ("not_opened", FACE, {"latest": replace(OPENED, unlock="broker_offline")}),
+        ("not_opened", FACE, {"latest": replace(OPENED, unlock="bad_signature", at=LONG_AGO)}),
+        ("checking", FACE, {"latest": replace(OPENED, unlock="waiting")}),
+        ("not_allowed", FACE, {"latest": replace(OPENED, unlock="panel_denied")}),
+        ("not_accepted", FACE, {"latest": Result(NOW, Reason.UNKNOWN_BADGE)}),
+        ("offline", FACE, {"latest": OPENED, "faults": ["lock_offline"]}),
+        ("lockdown", FACE, {"latest": OPENED, "mode": "lockdown"}),
+        ("open", FACE, {"reason": Reason.UNKNOWN, "latest": Result(NOW, "granted", "sent", by_admin=True)}),
         ("open", None, {"mode": "hold_open"}),
         ("idle", None, {"faults": ["log_full", "console_port_busy"]}),
     ],
 )
-def test_the_message_fits_the_moment(message, caller, state):
-    assert says(caller, **state) == message
+def test_the_message_fits_the_moment(message, face, state):
+    assert says(face, **state) == message
 
 
 def test_a_main_loop_that_hangs_is_offline_and_not_welcome():
-    assert choose(Situation(FrameSnapshot(NOW - 2.1, None, MEMBER), JUST_OPENED), NOW) == "offline"
+    assert choose(Situation(FrameSnapshot(NOW - 2.1, None, FACE), OPENED), NOW) == "offline"
 
 
-@pytest.mark.parametrize("masked", [False, True])
-def test_a_photo_of_a_member_is_told_what_a_stranger_is(masked):
-    assert says(Caller(Reason.SPOOF, "p_1", masked=masked)) == says(Caller(Reason.UNKNOWN, masked=masked))
+@pytest.mark.parametrize("face", [FACE, MASKED])
+def test_a_photo_of_a_member_is_told_what_a_stranger_is(face):
+    assert says(face, Reason.SPOOF) == says(face, Reason.UNKNOWN)
 
 
 def test_every_reason_and_prompt_has_a_text_and_an_icon_and_no_refusal_looks_like_a_welcome():
-    refusals = {says(Caller(reason)) for reason in Reason}
-    prompts = {says(prompt=prompt) for prompt in (*PROMPTS, *map(str.capitalize, HINTS.values()))}
-    assert refusals | prompts <= set(LOOKS) == set(ScreenTexts.model_fields)
-    assert "go" not in {LOOKS[key][0] for key in refusals}
+    refusals = {says(FACE, reason) for reason in Reason}
+    prompts = {says(enrolment_prompt=prompt) for prompt in (*PROMPTS, *map(str.capitalize, HINTS.values()))}
+    assert refusals | prompts <= set(STYLES) == set(ScreenTexts.model_fields)
+    assert "go" not in {STYLES[key][0] for key in refusals}
     page = render("screen", language="en", offline={"headline": "", "detail": ""}, run_id="")
-    assert {icon for _, icon in LOOKS.values()} <= set(re.findall(r'data-icon="([^"]+)"', page))
+    assert {icon for _, icon in STYLES.values()} <= set(re.findall(r'data-icon="([^"]+)"', page))
 
 
 def fits(page):

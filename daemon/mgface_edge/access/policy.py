@@ -1,77 +1,166 @@
-"""Whether someone recognised may come in now."""
+"""Whether someone may come in, and with which credentials. Pure: the rules and the time are passed in."""
 
 import unicodedata
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
+from functools import cached_property
 
 from mgface_edge.access.settings import DAYS, MINUTES_A_DAY, Allow, RulesSettings, minutes_of
 from mgface_edge.clock import Moment
-from mgface_edge.events import Mode
-from mgface_edge.people.person import Person
+from mgface_edge.people.person import Person, QrPass, end_of, start_of
 from mgface_edge.reasons import Reason
 
-
-def permit(person: Person, masked: bool, rules: RulesSettings, mode: Mode, moment: Moment) -> Reason:
-    """GRANTED (OBSERVE_ONLY while the site only observes), or the first reason against it."""
-    if mode is Mode.LOCKDOWN:
-        return Reason.LOCKDOWN
-    if person.suspended:
-        return Reason.SUSPENDED
-    refusal = _check_dates(person, rules, moment) or _check_schedule(person, rules, moment)
-    if refusal:
-        return refusal
-    if rules.mask == "required" and not masked:
-        return Reason.MASK_REQUIRED
-    if rules.mask == "forbidden" and masked:
-        return Reason.MASK_FORBIDDEN
-    return Reason.OBSERVE_ONLY if rules.observe_only else Reason.GRANTED
+DEFAULT_CREDENTIALS = frozenset(frozenset({kind}) for kind in ("face", "badge", "pass"))
+MASK_REFUSALS = (Reason.MASK_REQUIRED, Reason.MASK_FORBIDDEN)
+_EVERYONE = (Allow(),)
 
 
-def _check_dates(person: Person, rules: RulesSettings, moment: Moment) -> Reason | None:
-    if (person.valid_from or person.valid_until) and not moment.trusted:
+@dataclass(frozen=True)
+class OwnerPolicy:
+    """What a joined door has heard from its owner."""
+
+    rules: RulesSettings | None = None
+    lockdown: bool = False
+    stale: bool = False
+    """The door's copy of the people or the rules can't be relied on."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    refusals: tuple[Reason, ...]
+    """Every reason why not, the gravest first."""
+    combinations: frozenset[frozenset[str]] = DEFAULT_CREDENTIALS
+    """The credentials that open: all those of any one set."""
+
+    def accepts(self, shown: Iterable[str]) -> bool:
+        return any(map(frozenset(shown).issuperset, self.combinations))
+
+    def missing(self, shown: Iterable[str]) -> frozenset[str]:
+        """The credentials that would bring those shown nearer to opening."""
+        kinds = frozenset(shown)
+        return frozenset().union(*(whole - kinds for whole in self.combinations if whole & kinds))
+
+
+@dataclass(frozen=True)
+class AccessPolicy:
+    """The rules at one door. At a joined door, both the owner's and its own must let a person in."""
+
+    door: str
+    own: RulesSettings
+    owner: OwnerPolicy | None = None
+    lockdown: bool = False
+
+    @property
+    def locked_down(self) -> bool:
+        return self.lockdown or bool(self.owner and self.owner.lockdown)
+
+    @cached_property
+    def rules(self) -> RulesSettings:
+        """The door's own, with its owner's time zone, mask policy and `observe_only` wherever it sets none."""
+        if not (self.owner and (owners := self.owner.rules)):
+            return self.own
+        merged = {
+            "time_zone": self.own.time_zone or owners.time_zone,
+            "mask": owners.mask if self.own.mask == "allowed" else self.own.mask,
+            "observe_only": self.own.observe_only or owners.observe_only,
+        }
+        return self.own.model_copy(update=merged)
+
+    @property
+    def takes_a_pin_alone(self) -> bool:
+        rules = (rule for layer in self._layers for rule in (*layer.allow, *layer.limit))
+        return any("pin" in (rule.credentials or ()) and self._is_here(rule) for rule in rules)
+
+    def check(
+        self, person: Person, moment: Moment, masked: bool | None = None, qr_pass: QrPass | None = None
+    ) -> Verdict:
+        """`masked` is None when no face was seen, and then the mask policy says nothing."""
+        refusals: list[Reason | None] = [Reason.LOCKDOWN if self.locked_down else None]
+        if self.owner and (self.owner.stale or not self.owner.rules):
+            return Verdict((*filter(None, refusals), Reason.ROSTER_STALE))
+        refusals.append(Reason.SUSPENDED if person.suspended else None)
+        required: list[set[frozenset[str]]] = []
+        for layer in self._layers:
+            refusals.append(_check_validity(person.valid_from, person.valid_until, layer.zone, moment))
+            named: set[frozenset[str]] = set()
+            for rules in _rules_for(person, layer):
+                holding, refusal = _check_schedule(list(filter(self._is_here, rules)), layer, moment)
+                refusals.append(refusal)
+                named.update(frozenset(entry.split("+")) for rule in holding for entry in rule.credentials or ())
+            required += [named] * bool(named)
+        if qr_pass:
+            elsewhere = qr_pass.doors is not None and self.door not in qr_pass.doors
+            dates = _check_validity(qr_pass.valid_from, qr_pass.valid_until, self.rules.zone, moment)
+            refusals += [dates, Reason.PASS_NOT_VALID if elsewhere else None]
+        for layer in self._layers if masked is not None else ():
+            if layer.mask == ("forbidden" if masked else "required"):
+                refusals.append(Reason(f"mask_{layer.mask}"))
+        combinations = frozenset(one | other for one in required[0] for other in required[-1]) if required else None
+        return Verdict(tuple(dict.fromkeys(filter(None, refusals))), combinations or DEFAULT_CREDENTIALS)
+
+    @cached_property
+    def _layers(self) -> list[RulesSettings]:
+        if not (self.owner and (owners := self.owner.rules)):
+            return [self.own]
+        return [self.rules, owners.model_copy(update={"time_zone": owners.time_zone or self.own.time_zone})]
+
+    def _is_here(self, rule: Allow) -> bool:
+        return rule.doors is None or self.door in rule.doors
+
+
+def group_key(group: str) -> str:
+    """Equal for two spellings of one group."""
+    return unicodedata.normalize("NFKC", group).casefold().strip()
+
+
+def _check_validity(first: date | None, last: date | None, zone: tzinfo | None, moment: Moment) -> Reason | None:
+    if (first or last) and not moment.trusted:
         return Reason.CLOCK_WRONG
-    if person.valid_until and moment.latest.astimezone(rules.zone).date() > person.valid_until:
+    if last and moment.latest >= end_of(last, zone):
         return Reason.EXPIRED
-    if person.valid_from and moment.time.astimezone(rules.zone).date() < person.valid_from:
+    if first and moment.time < start_of(first, zone):
         return Reason.NOT_YET_VALID
     return None
 
 
-def _check_schedule(person: Person, rules: RulesSettings, moment: Moment) -> Reason | None:
-    groups = set(map(_folded, person.groups))
-    theirs = [
-        allow
-        for allow in rules.allow or [Allow()]
-        if allow.groups is None or not groups.isdisjoint(map(_folded, allow.groups))
-    ]
-    if not theirs:
-        return Reason.GROUP_NOT_ALLOWED
-    if any(_always(allow) and (allow.on_holidays or not rules.holidays) for allow in theirs):
-        return None
+def _rules_for(person: Person, layer: RulesSettings) -> Iterator[Sequence[Allow]]:
+    """Their `allow` rules, and their limits if they have any. One rule of each list must hold."""
+    groups = set(map(group_key, person.groups))
+
+    def theirs(rules: Sequence[Allow]) -> list[Allow]:
+        return [rule for rule in rules if rule.groups is None or not groups.isdisjoint(map(group_key, rule.groups))]
+
+    yield theirs(layer.allow or _EVERYONE)
+    if limits := theirs(layer.limit):
+        yield limits
+
+
+def _check_schedule(rules: list[Allow], layer: RulesSettings, moment: Moment) -> tuple[list[Allow], Reason | None]:
+    """The rules that hold now, and the refusal if none does."""
+    if not rules:
+        return [], Reason.GROUP_NOT_ALLOWED
     if not moment.trusted:
-        return Reason.CLOCK_WRONG
-    local = moment.time.astimezone(rules.zone)
-    shifts = [(allow, start) for allow in theirs if (start := _shift_start(allow, local))]
-    if any(allow.on_holidays or start.date() not in rules.holidays for allow, start in shifts):
-        return None
-    return Reason.HOLIDAY if shifts else Reason.OUTSIDE_SCHEDULE
+        timeless = [rule for rule in rules if _always(rule) and (rule.on_holidays or not layer.has_holidays)]
+        # A rule that may or may not hold now could ask for a second factor.
+        certain = timeless and all(rule in timeless for rule in rules if rule.credentials)
+        return timeless, None if certain else Reason.CLOCK_WRONG
+    local = moment.time.astimezone(layer.zone)
+    shifts = [(rule, start) for rule in rules if (start := _shift_start(rule, local))]
+    holding = [rule for rule, start in shifts if rule.on_holidays or not layer.is_holiday(start.date())]
+    return holding, None if holding else Reason.HOLIDAY if shifts else Reason.OUTSIDE_SCHEDULE
 
 
-def _folded(group: str) -> str:
-    return unicodedata.normalize("NFKC", group).casefold().strip()
+def _always(rule: Allow) -> bool:
+    return set(rule.days) == set(DAYS) and minutes_of(rule.hours) == (0, MINUTES_A_DAY)
 
 
-def _always(allow: Allow) -> bool:
-    return set(allow.days) == set(DAYS) and minutes_of(allow.hours) == (0, MINUTES_A_DAY)
-
-
-def _shift_start(allow: Allow, local: datetime) -> datetime | None:
+def _shift_start(rule: Allow, local: datetime) -> datetime | None:
     """The day on which the hours now running began. By the wall clock, so they follow daylight saving."""
-    start, end = minutes_of(allow.hours)
+    start, end = minutes_of(rule.hours)
     for days_ago in (0, 1):
         day = local - timedelta(days=days_ago)
-        if (
-            DAYS[day.weekday()] in allow.days
-            and start <= local.hour * 60 + local.minute + days_ago * MINUTES_A_DAY < end
-        ):
+        minute = local.hour * 60 + local.minute + days_ago * MINUTES_A_DAY
+        if DAYS[day.weekday()] in rule.days and start <= minute < end:
             return day
     return None

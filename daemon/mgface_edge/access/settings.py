@@ -1,5 +1,6 @@
 """The `[intent]`, `[liveness]` and `[rules]` sections of the config."""
 
+import functools
 import re
 from datetime import date, datetime, tzinfo
 from typing import Annotated, Literal, get_args
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
+from mgface_edge.credentials import CredentialKind
 from mgface_edge.section import Section
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -35,6 +37,39 @@ def _short_day(day: object) -> object:
     return short.get(day.strip().lower(), day) if isinstance(day, str) else day
 
 
+def _yearly(day: str) -> str:
+    try:
+        return date.fromisoformat(f"2028-{day}").strftime("%m-%d")  # a leap year
+    except ValueError:
+        raise ValueError('write the month and then the day, such as "12-25"') from None
+
+
+def _combination(text: str) -> str:
+    kinds = {kind.strip() for kind in text.lower().split("+")}
+    if not kinds <= set(get_args(CredentialKind)):
+        raise ValueError('write face, badge, pin or pass, or join several with +, such as "face+badge"')
+    return "+".join(kind for kind in get_args(CredentialKind) if kind in kinds)
+
+
+@functools.cache
+def public_holidays(calendar: str, year: int) -> frozenset[date]:
+    """`calendar` is a country's ISO code, with its subdivision if any: "FR", "DE-BY"."""
+    import holidays
+
+    country, _, subdivision = calendar.partition("-")
+    return frozenset(holidays.country_holidays(country, subdiv=subdivision or None, years=year))
+
+
+def _known_calendar(calendar: str) -> str:
+    try:
+        if not re.fullmatch(r"[A-Z]{2}(-[\w ]+)?", calendar := calendar.strip().upper()):
+            raise NotImplementedError
+        public_holidays(calendar, date.today().year)
+    except NotImplementedError:
+        raise ValueError('write a country\'s ISO code, with its region if any, such as "FR" or "DE-BY"') from None
+    return calendar
+
+
 def _written_date(day: object) -> object:
     if isinstance(day, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", day):
         return date.fromisoformat(day)
@@ -44,14 +79,14 @@ def _written_date(day: object) -> object:
 
 
 class IntentSettings(Section):
-    start: Literal["face", "button"] = Field(
-        "face", description="What starts recognition: a face that is close and turned to the camera, or a button."
+    start: Literal["face", "button", "badge"] = Field(
+        "face", description="What starts face recognition: a close face turned to the camera, a button, or a badge."
     )
     min_face_percent: float = Field(
         10, ge=5, le=60, description="A face is close from this size, in percent of the picture's shorter side."
     )
     button_pin: int | None = Field(
-        None, ge=0, le=27, description="The BCM number of the GPIO pin that the button joins to ground."
+        None, ge=0, le=1023, description="The BCM number of the GPIO pin that the button joins to ground."
     )
 
 
@@ -75,6 +110,23 @@ class Allow(Section):
     doors: tuple[Annotated[str, Field(min_length=1, max_length=32)], ...] | None = Field(
         None, min_length=1, max_length=1000, description="The doors at which it holds. Unset: every door."
     )
+    credentials: tuple[Annotated[str, AfterValidator(_combination)], ...] | None = Field(
+        None,
+        min_length=1,
+        max_length=15,
+        description='What must be shown: any one entry, such as "face+badge". Unset: a face, a badge or a pass.',
+    )
+
+
+class Limit(Allow):
+    """Keeps some groups to its doors and hours, and changes nothing for anyone else."""
+
+    groups: tuple[Annotated[str, Field(min_length=1, max_length=100)], ...] = Field(
+        min_length=1, max_length=100, description="Whom it limits."
+    )
+    doors: tuple[Annotated[str, Field(min_length=1, max_length=32)], ...] | None = Field(
+        None, min_length=1, max_length=1000, description="The only doors that they may use. Unset: every door."
+    )
 
 
 class RulesSettings(Section):
@@ -86,8 +138,17 @@ class RulesSettings(Section):
     holidays: tuple[Annotated[date, BeforeValidator(_written_date)], ...] = Field(
         (), max_length=1000, description="Dates on which only the rules with `on_holidays` hold."
     )
+    yearly_holidays: tuple[Annotated[str, AfterValidator(_yearly)], ...] = Field(
+        (), max_length=366, description='Holidays that come every year, as month and day: "12-25".'
+    )
+    holiday_calendars: tuple[Annotated[str, AfterValidator(_known_calendar)], ...] = Field(
+        (), max_length=10, description='Countries or regions whose public holidays count too: "FR", "DE-BY".'
+    )
     allow: tuple[Allow, ...] = Field(
         (), max_length=200, description="Who may enter when. With none, everyone enrolled may, at any time."
+    )
+    limit: tuple[Limit, ...] = Field(
+        (), max_length=200, description="Someone in a limited group also needs one of their limits to hold."
     )
 
     @field_validator("time_zone")
@@ -102,3 +163,14 @@ class RulesSettings(Section):
     def zone(self) -> tzinfo | None:
         """For `datetime.astimezone`, where None is the system's zone."""
         return ZoneInfo(self.time_zone) if self.time_zone else None
+
+    @property
+    def has_holidays(self) -> bool:
+        return bool(self.holidays or self.yearly_holidays or self.holiday_calendars)
+
+    def is_holiday(self, day: date) -> bool:
+        return (
+            day in self.holidays
+            or f"{day:%m-%d}" in self.yearly_holidays
+            or any(day in public_holidays(calendar, day.year) for calendar in self.holiday_calendars)
+        )

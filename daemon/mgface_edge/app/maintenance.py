@@ -1,15 +1,11 @@
 """What the daemon does off the main loop."""
 
 import logging
-import time
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
+from contextlib import AbstractContextManager
 
-from mgface_edge.access.doorkeeper import Doorkeeper
 from mgface_edge.admin.people import purge_expired, scrub
 from mgface_edge.app.site import Site
 from mgface_edge.errors import UserError
-from mgface_edge.hardware.pins import watch_button
 from mgface_edge.tasks import every
 
 log = logging.getLogger(__name__)
@@ -30,7 +26,3 @@ def purge(site: Site) -> None:
 
 def expired_people_purged(site: Site) -> AbstractContextManager[None]:
     return every(_PURGE_SECONDS, lambda: purge(site))
-
-
-def button_watched(pin: int | None, home: Path, doorkeeper: Doorkeeper) -> AbstractContextManager[None]:
-    return nullcontext() if pin is None else watch_button(pin, home, lambda: doorkeeper.press_button(time.monotonic()))

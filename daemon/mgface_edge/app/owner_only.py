@@ -23,7 +23,4 @@ def serve_roster(home: Path, load_config: Callable[[], Config], signals: Signals
         logging.getLogger(__name__).info("Serving the roster through %s.", site.config.mqtt.broker)
         while not signals.stop:
             time.sleep(POLL_SECONDS)
-            site.clock.remember()
-            if signals.reload:
-                signals.reload = False
-                site.reload()
+            site.maintain(signals)

@@ -1,54 +1,56 @@
-"""What the daemon answers on its control socket."""
+"""What admin actions ask of a running door: over the control socket from another process, else by a plain call."""
 
-import base64
 import time
+from collections.abc import Sized
 from typing import Any
 
-import cv2
-
-from mgface_edge.access.doorkeeper import Doorkeeper
+from mgface_edge.access.controller import AccessController
 from mgface_edge.admin.door import seconds_until
-from mgface_edge.app.door import Door
 from mgface_edge.app.site import Site
-from mgface_edge.app.upkeep import Upkeep
-from mgface_edge.camera.feed import Feed
 from mgface_edge.control import Handler
 from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
 
 
-def handlers(site: Site, feed: Feed, doorkeeper: Doorkeeper, door: Door, upkeep: Upkeep) -> dict[str, Handler]:
+def door_requests(site: Site, controller: AccessController, people: Sized) -> dict[str, Handler]:
     def status() -> dict[str, Any]:
-        return {"running": True, **upkeep.state(), "held_seconds": site.switch.held_seconds, "faults": upkeep.faults()}
+        return {
+            "running": True,
+            "door": site.config.door.name,
+            "mode": controller.mode,
+            "held_seconds": controller.held_seconds,
+            "people": len(people),
+            "clock": "trusted" if site.clock.read().trusted else "wrong",
+            "faults": site.faults(),
+            "alarms": site.events.active_alarms(),
+        }
 
-    def health() -> dict[str, Any]:
-        return upkeep.health | upkeep.state() | {"faults": upkeep.faults()}
-
-    def test_unlock() -> dict[str, Any]:
-        return {"outcome": door.open_for_admin()}
+    def unlock(asked_at: float | None = None) -> dict[str, Any]:
+        outcome, answer = controller.unlock(asked_at or time.monotonic())
+        return {"unlock": outcome} | ({"lock": answer.wait()} if answer else {})
 
     def mode(mode: str) -> dict[str, Any]:
-        site.switch.set(mode)
+        controller.set_lockdown(mode == Mode.LOCKDOWN)
         return status()
 
     def hold_open(until: str | None, minutes: float) -> dict[str, Any]:
-        rules = site.sync.rules()
-        if rules.observe_only:
-            raise UserError("This door is only observing", "Set rules.observe_only = false first.")
-        site.switch.hold_open(seconds_until(until, site.clock.read(), rules.zone) if until else minutes * 60)
+        zone = site.policy().rules.zone
+        controller.hold_open(seconds_until(until, site.clock.read(), zone) if until else minutes * 60)
         return status()
 
     def button() -> dict[str, Any]:
         if site.config.intent.start != "button":
             raise UserError("This door does not wait for a button", 'To make it, set intent.start = "button".')
-        doorkeeper.press_button(time.monotonic())
+        controller.press_button()
         return {}
 
     def confirm_clock() -> dict[str, Any]:
         site.clock.confirm()
         return {}
 
-    def frame() -> dict[str, Any]:
-        return {"png": base64.b64encode(cv2.imencode(".png", feed.next_picture())[1].tobytes()).decode()}
+    def policy() -> dict[str, Any]:
+        owner = site.policy().owner
+        rules = site.config.rules.model_dump(mode="json")
+        return {"door": site.config.door.name, "rules": rules, "stale": bool(owner and owner.stale)}
 
-    answered = (status, health, test_unlock, mode, hold_open, button, confirm_clock, frame)
-    return {handler.__name__: handler for handler in answered}
+    return {handler.__name__: handler for handler in (status, unlock, mode, hold_open, button, confirm_clock, policy)}

@@ -1,19 +1,24 @@
-"""`run`, and the `door` commands that steer it."""
+"""`run`, the `door` commands that steer it, and `access check`."""
 
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mgface_edge.errors import UsageError
+from mgface_edge.access.lockdown import SITE_LOCKDOWN_FILE
+from mgface_edge.cli.options import ConfigFile
 from mgface_edge.home import find_home
-from mgface_edge.replication.places import SITE_LOCKDOWN_FILE
+
+if TYPE_CHECKING:
+    from mgface_edge.admin.context import Admin
 
 app = typer.Typer()
-door = typer.Typer(help="Set or show the door's mode.", no_args_is_help=True)
+door = typer.Typer(help="Control this one door: unlock, hold open, lock down.", no_args_is_help=True)
 app.add_typer(door, name="door")
+access = typer.Typer(help="Ask whether someone would get in.", no_args_is_help=True)
+app.add_typer(access, name="access")
 
 Source = Annotated[str | None, typer.Option(help="picamera, a USB camera, an rtsp:// address or a video.")]
 Broker = Annotated[str | None, typer.Option(help="mqtt://HOST:PORT, or mqtts:// for TLS.")]
@@ -46,6 +51,17 @@ def run(
 
 
 @door.command()
+def unlock() -> None:
+    """Unlock the door for one pulse.
+
+    Example: mgface-edge door unlock
+    """
+    from mgface_edge.admin.door import unlock
+
+    print("The lock has opened." if "lock" in unlock(_admin()) else "The unlock was sent.")
+
+
+@door.command()
 def lockdown() -> None:
     """Let nobody in until `door normal`, restarts included. Works while the daemon is down.
 
@@ -53,7 +69,7 @@ def lockdown() -> None:
     """
     from mgface_edge.admin.door import set_mode
 
-    _show(set_mode(find_home(), "lockdown"))
+    _show(set_mode(_admin(), "lockdown"))
 
 
 @door.command()
@@ -64,7 +80,7 @@ def normal() -> None:
     """
     from mgface_edge.admin.door import set_mode
 
-    _show(set_mode(find_home(), "normal"))
+    _show(set_mode(_admin(), "normal"))
 
 
 @door.command()
@@ -78,9 +94,7 @@ def hold_open(
     """
     from mgface_edge.admin.door import hold_open
 
-    if (until is None) == (minutes is None):
-        raise UsageError("A hold-open needs one end", "Give either --until HH:MM or --minutes N.")
-    _show(hold_open(find_home(), until, minutes))
+    _show(hold_open(_admin(), until, minutes))
 
 
 @door.command()
@@ -93,7 +107,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
 
     from mgface_edge.admin.door import status
 
-    state = status(find_home())
+    state = status(_admin())
     print(json.dumps(state)) if as_json else _show(state)
 
 
@@ -103,9 +117,9 @@ def button() -> None:
 
     Example: mgface-edge door button
     """
-    from mgface_edge.control import ask
+    from mgface_edge.admin.door import press_button
 
-    ask(find_home(), "button")
+    press_button(_admin())
 
 
 @door.command()
@@ -116,14 +130,61 @@ def confirm_clock() -> None:
     """
     from mgface_edge.admin.door import confirm_clock
 
-    print(f"The clock is trusted at {confirm_clock(find_home()):%Y-%m-%d %H:%M %Z}.")
+    print(f"The clock is trusted at {confirm_clock(_admin()):%Y-%m-%d %H:%M %Z}.")
+
+
+@door.command()
+def confirm_view() -> None:
+    """Accept the camera's new view, after you have moved it. Keep the doorway empty for a few seconds.
+
+    Example: mgface-edge door confirm-view
+    """
+    from mgface_edge.admin.door import confirm_view
+
+    confirm_view(_admin())
+    print("The door learns its doorway again as soon as nobody is in view.")
+
+
+@access.command()
+def check(
+    who: Annotated[str, typer.Argument(help="A name, a staff id or an id.")],
+    door: Annotated[str | None, typer.Option(help="On the site's owner: another door. Default: this one.")] = None,
+    at: Annotated[str | None, typer.Option(help='A time at the site: "2027-01-04 17:30". Default: now.')] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Say whether someone would get in, and every reason why not.
+
+    Example: mgface-edge access check "Ada Lovelace" --door pharmacy --at "2027-01-04 22:00"
+    """
+    import json
+
+    from mgface_edge.admin.rules import check_access
+    from mgface_edge.people.person import printable
+    from mgface_edge.people.validity import parse_validity
+
+    found = check_access(_admin(config), who, door, parse_validity(at, "--at") if at else None)
+    if as_json:
+        print(json.dumps(found.to_json()))
+        return
+    would = "would not" if found.refusals else "would"
+    print(f"{printable(found.person.name)} {would} get in at {found.door} on {found.at:%a %Y-%m-%d at %H:%M}.")
+    for code, words in zip(found.refusals, found.reasons, strict=True):
+        print(f"  {code}: {words}")
+    print(f"Credentials accepted: {' or '.join(found.credentials)}.")
+
+
+def _admin(config: Path | None = None) -> "Admin":
+    from mgface_edge.admin.context import Admin
+
+    return Admin.local(find_home(), config)
 
 
 def _show(state: dict[str, Any]) -> None:
     remaining = f" for {round(state['held_seconds'] / 60, 1):g} more minutes" if state["held_seconds"] else ""
     print(f"Mode: {state['mode'].replace('_', '-')}{remaining}.")
     if (find_home() / SITE_LOCKDOWN_FILE).exists():
-        print("The roster's owner has locked the site down. End it there.")
+        print("The site's owner has locked the site down. End it there.")
     if not state["running"]:
         print(f"No daemon is running in {find_home()}; it will start in this mode.")
     if state["faults"]:

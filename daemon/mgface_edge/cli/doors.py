@@ -172,8 +172,8 @@ def _last_changes(home: Path) -> list[int | None]:
 
 
 def _tell_doors(config: Path | None, listen_seconds: float = 0) -> None:
+    from mgface_edge.access.lockdown import is_locked_down
     from mgface_edge.admin.doors import offer_rules, stand_in
-    from mgface_edge.app.modes import is_locked_down
     from mgface_edge.config import load_config
 
     try:

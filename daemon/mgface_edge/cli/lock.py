@@ -23,8 +23,8 @@ def lock(
     import logging
     import threading
 
+    from mgface_edge.app.lock_service import run_lock
     from mgface_edge.config import load_config
-    from mgface_edge.hardware.receiver import run_lock
 
     logging.basicConfig(level=logging.INFO, format="%(message)s", force=True)
     settings = load_config(config, {"mqtt": {"broker": broker}} if broker else None)

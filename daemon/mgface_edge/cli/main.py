@@ -7,7 +7,22 @@ from contextlib import ExitStack, suppress
 
 import typer
 
-from mgface_edge.cli import daemon, demo, doctor, doors, enrol, lock, log, measure, models, people, web
+from mgface_edge.cli import (
+    alerts,
+    daemon,
+    demo,
+    doctor,
+    doors,
+    enrol,
+    lock,
+    log,
+    measure,
+    models,
+    people,
+    readers,
+    tokens,
+    web,
+)
 from mgface_edge.errors import UserError
 from mgface_edge.home import return_to_owner
 
@@ -18,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (models, enrol, people, daemon, doctor, demo, lock, log, doors, web, measure):
+for commands in (models, enrol, people, daemon, doctor, demo, lock, log, doors, readers, web, tokens, alerts, measure):
     app.add_typer(commands.app)
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from mgface_edge import control
+from mgface_edge.access.lockdown import is_locked_down
 from mgface_edge.app.board import end_of_certificates, read_board
-from mgface_edge.app.modes import is_locked_down
 from mgface_edge.camera.feed import Repeat, open_feed
 from mgface_edge.camera.light import light_of
 from mgface_edge.clock import SiteClock

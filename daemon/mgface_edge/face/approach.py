@@ -1,7 +1,9 @@
 """The evidence about one person's visit to the door. It is dropped when they leave."""
 
+import uuid
 from collections import deque
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from mgface_edge.domain import FaceFeatures, Match
 from mgface_edge.face.false_accept_budget import JUDGEMENTS
@@ -13,13 +15,23 @@ from mgface_edge.reasons import Reason
 SAME_FACE = 0.45
 OTHER_FACE = 0.35
 
-LET_IN = (Reason.GRANTED, Reason.OBSERVE_ONLY)
 LOOKS_FOR_A_JUDGEMENT = 3
 _LOOKS_POOLED = 5
 _LOOK_SECONDS = 0.1
 _RECHECK_SECONDS = 0.5
 _MOST_ATTEMPTS = 3
 _SURE_OF_MASK = 0.8
+
+
+class State(Enum):
+    WATCHING = auto()
+    """Too few good pictures yet."""
+    RECOGNISING = auto()
+    CHECKING_LIVENESS = auto()
+    AUTHENTICATED = auto()
+    """Recognised and live. The controller is told so at each new picture."""
+    ADMITTED = auto()
+    REFUSED = auto()
 
 
 @dataclass(eq=False)
@@ -63,11 +75,20 @@ class Approach:
     attempts: int = 0
     person_id: str | None = None
     outcome: Reason | None = None
-    """Set once its decision is made."""
+    """GRANTED once it is authenticated, or why it was refused."""
+    settled_at: float = float("-inf")
+    let_in: bool = False
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
-    def let_in(self) -> bool:
-        return self.outcome in LET_IN
+    def state(self) -> State:
+        if self.let_in:
+            return State.ADMITTED
+        if self.outcome:
+            return State.AUTHENTICATED if self.outcome is Reason.GRANTED else State.REFUSED
+        if self.person_id:
+            return State.CHECKING_LIVENESS
+        return State.RECOGNISING if self.attempt else State.WATCHING
 
     def wants_a_look(self, detection: Detection) -> bool:
         """Every frame at first; then a few a second; once decided, only to notice a change of person."""
@@ -75,7 +96,8 @@ class Approach:
         at_once = _LOOKS_POOLED if self.person_id else LOOKS_FOR_A_JUDGEMENT
         if detection.steady_since > self.examined_at or (not self.outcome and len(self.looks) < at_once):
             return True
-        return detection.at - self.examined_at >= (_RECHECK_SECONDS if self.outcome else _LOOK_SECONDS)
+        changing = self.attempt and self.newest and self.newest.masked != self.attempt.masked and not self.let_in
+        return detection.at - self.examined_at >= (_RECHECK_SECONDS if self.outcome and not changing else _LOOK_SECONDS)
 
     def likeness(self, look: FaceFeatures) -> float:
         return max((float(look.embedding @ mine.embedding) for mine in self.looks), default=-1.0)

@@ -2,14 +2,13 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from mgface_edge.hardware.alarms import Alarms
+from mgface_edge.events import Alarm, ContactChanged, Event
 from mgface_edge.hardware.pins import POLL_SECONDS, claim_input
 from mgface_edge.hardware.settings import DoorSections, InputSettings
-from mgface_edge.mqtt.client import MqttClient
 from mgface_edge.tasks import every
 
 SETTLE_SECONDS = 0.15
@@ -48,7 +47,7 @@ class Contact:
 
 @contextmanager
 def watch_contact(
-    contact: Contact, config: DoorSections, home: Path, link: MqttClient, alarms: Alarms
+    contact: Contact, config: DoorSections, home: Path, publish: Callable[[Event], object]
 ) -> Iterator[None]:
     """Feeds `contact` from the pins, if the site has a contact, and publishes what it finds."""
     contact_pin, button_pin = config.doorway.contact_pin, config.doorway.exit_button_pin
@@ -57,9 +56,9 @@ def watch_contact(
         was_open = contact.is_open
         contact.observe(time.monotonic(), not switch.is_active, button is not None and button.is_active)
         if contact.is_open != was_open:
-            link.retain(config.door.topic("contact"), "open" if contact.is_open else "closed")
-        alarms.set("forced_open", contact.forced_open)
-        alarms.set("held_open", contact.held_open)
+            publish(ContactChanged(bool(contact.is_open)))
+        publish(Alarm("forced_open", contact.forced_open))
+        publish(Alarm("held_open", contact.held_open))
 
     with ExitStack() as stack:
         if contact_pin is not None:

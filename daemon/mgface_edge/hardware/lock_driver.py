@@ -1,26 +1,28 @@
-"""The only way to the lock. An unlock goes out now, over a link that has just answered, or never."""
+"""Drives the lock. An unlock goes out now, over a link that has just answered, or never."""
 
 import re
-import threading
 import time
-import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import cast
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from mgface_edge.errors import UserError
+from mgface_edge.events import UnlockOutcome
+from mgface_edge.faults import Fault
 from mgface_edge.hardware.contact import Contact
+from mgface_edge.hardware.lock_feedback import LockFeedback
 from mgface_edge.hardware.presets import lock_command
 from mgface_edge.hardware.relay import Relay
 from mgface_edge.hardware.settings import DoorSections
 from mgface_edge.hardware.unlock import Cause, Unlock, timestamp
 from mgface_edge.mqtt.client import Message, MqttClient
 
-Outcome = Literal["sent", "too_late", "broker_offline", "relay_failed", "lockdown", "observe_only"]
-
 
 class LockDriver:
+    """The controller calls it, one unlock at a time."""
+
     def __init__(
         self,
         config: DoorSections,
@@ -28,51 +30,60 @@ class LockDriver:
         link: MqttClient,
         relay: Relay | None,
         contact: Contact,
-        observe_only: Callable[[], bool],
+        feedback: LockFeedback,
     ) -> None:
         self._door, self._lock = config.door, config.lock
-        self._key, self._link, self._relay, self._contact = key, link, relay, contact
+        self._key, self._link, self._relay, self._contact, self._feedback = key, link, relay, contact, feedback
         self._challenge: tuple[str, float] | None = None
-        self._locked_down, self._observe_only = False, observe_only
-        self._sending = threading.Lock()
         link.subscribe(self._door.topic("lock/challenge"), self._hear_challenge)
 
-    def set_lockdown(self, locked_down: bool) -> None:
-        """Once this has returned with True, nothing more goes out."""
-        with self._sending:
-            self._locked_down = locked_down
+    @property
+    def ready(self) -> bool:
+        return self._relay.working if self._relay else self._link.connected
 
-    def open(self, cause: Cause, earned_at: float, unlock_id: str = "", seconds: float | None = None) -> Outcome:
-        """`earned_at` is when the frame was captured or the command arrived, on the monotonic clock."""
+    def faults(self) -> list[Fault]:
+        found = {
+            Fault.LOCK_OFFLINE: self._feedback.status == "offline" and self._lock.preset == "signed",
+            Fault.LOCK_REFUSED: self._feedback.refusing,
+            Fault.RELAY_FAILED: self._relay is not None and not self._relay.working,
+        }
+        return [fault for fault, present in found.items() if present]
+
+    def check_can_hold_open(self) -> None:
+        if not self._lock.takes_pulse_length:
+            raise UserError(
+                f"A {self._lock.preset} lock can't be told how long to stay open",
+                "Hold it open from the lock's own app, or use a preset that sends the pulse length.",
+            )
+
+    def expect_answer(self, unlock_id: str, on_answer: Callable[[str], object]) -> bool:
+        return self._feedback.expect(unlock_id, on_answer) and self._lock.preset == "signed"
+
+    def open(self, cause: str, earned_at: float, unlock_id: str, seconds: float | None = None) -> UnlockOutcome:
+        """`earned_at` is when the credential was shown or the command arrived, on the monotonic clock."""
         seconds = seconds or self._door.pulse_seconds
         deadline = earned_at + self._door.unlock_lifetime_seconds
-        alive = self._relay is not None or self._link.is_alive()
-        with self._sending:
-            if self._locked_down:
-                return "lockdown"
-            if self._observe_only():
-                return "observe_only"
-            if not alive:
-                return "broker_offline"
-            if time.monotonic() - earned_at > self._door.unlock_lifetime_seconds / 2:  # the rest is for the journey
-                return "too_late"
-            if self._relay and not self._relay.pulse(seconds, deadline):
-                return "relay_failed"
-            if (command := lock_command(self._lock, seconds)) and not self._link.publish(*command):
-                return "broker_offline"
-            if not self._relay and not self._publish(cause, unlock_id, seconds, deadline) and not command:
-                return "broker_offline"
-            self._contact.released(time.monotonic() + seconds)
+        if not (self._relay or self._link.is_alive()):
+            return "broker_offline"
+        if time.monotonic() - earned_at > self._door.unlock_lifetime_seconds / 2:  # the rest is for the journey
+            return "too_late"
+        if self._relay and not self._relay.pulse(seconds, deadline):
+            return "relay_failed"
+        if (command := lock_command(self._lock, seconds)) and not self._link.publish(*command):
+            return "broker_offline"
+        if not self._relay and not self._publish(cause, unlock_id, seconds, deadline) and not command:
+            return "broker_offline"
+        self._contact.released(time.monotonic() + seconds)
         if self._relay and self._link.is_alive():  # a local relay waits for no broker
             self._publish(cause, unlock_id, seconds, deadline)
         return "sent"
 
-    def _publish(self, cause: Cause, unlock_id: str, seconds: float, deadline: float) -> bool:
+    def _publish(self, cause: str, unlock_id: str, seconds: float, deadline: float) -> bool:
         challenge, heard_at = self._challenge or (None, deadline)
         unlock = Unlock(
-            id=unlock_id or uuid.uuid4().hex,
+            id=unlock_id,
             door=self._door.name,
-            cause=cause,
+            cause=cast(Cause, cause),
             expires=timestamp(datetime.now(UTC) + timedelta(seconds=deadline - time.monotonic())),
             pulse_seconds=round(seconds, 3),
             challenge=challenge,

@@ -2,7 +2,9 @@
 
 import json
 import logging
-from collections import deque
+from collections.abc import Callable
+
+from cachetools import LRUCache
 
 from mgface_edge.audit.entries import Entry
 from mgface_edge.audit.recorder import Recorder
@@ -30,30 +32,37 @@ def result(unlock_id: str, outcome: str) -> str:
 
 
 class LockFeedback:
-    """The news is not signed, so it only ever explains: it is believed once for each unlock, and opens nothing."""
+    """The answers are not signed, so they only explain: one is believed for each unlock, and opens nothing."""
 
     def __init__(self, door: DoorSettings, link: MqttClient, recorder: Recorder) -> None:
         self._door, self._recorder = door, recorder
-        self._awaited: deque[str] = deque(maxlen=16)
-        self.offline = self.refusing = False
+        self._awaited: LRUCache[str, Callable[[str], object]] = LRUCache(16)
+        self.status: str | None = None
+        """None where no such lock has ever run."""
+        self.refusing = False
         link.subscribe(door.topic("lock/status"), self._hear_status)
         link.subscribe(door.topic("lock/result"), self._hear_result)
 
-    def expect(self, unlock_id: str) -> None:
-        self._awaited.append(unlock_id)
+    def expect(self, unlock_id: str, on_answer: Callable[[str], object]) -> bool:
+        """Whether `on_answer` should be called before long."""
+        self._awaited[unlock_id] = on_answer
+        if self.status == "offline":
+            on_answer("lock_offline")
+        return self.status is not None
 
     def _hear_status(self, message: Message) -> None:
-        self.offline = message.payload == b"offline"
+        self.status = {b"online": "online", b"offline": "offline"}.get(message.payload)
 
     def _hear_result(self, message: Message) -> None:
         try:
             news = json.loads(message.payload)
             unlock_id, outcome = news["id"], news["outcome"]
             remedy = None if outcome == "pulsed" else REMEDIES[outcome]
-            self._awaited.remove(unlock_id)
+            on_answer = self._awaited.pop(unlock_id)
         except (ValueError, LookupError, TypeError, RecursionError):
             return
         self.refusing = remedy is not None
+        on_answer(outcome)
         if remedy:
             log.warning("The lock refused an unlock: %s. %s", outcome, remedy)
             self._recorder.record(Entry("lock", outcome, door=self._door.name, details={"id": unlock_id}))

@@ -13,7 +13,7 @@ from mgface_edge.files import write_private
 from mgface_edge.hardware.settings import MAX_PULSE_SECONDS
 from mgface_edge.home import make_home
 
-Cause = Literal["face", "remote", "hold_open"]
+Cause = Literal["face", "badge", "pin", "pass", "remote", "hold_open"]
 Word = Annotated[str, Field(pattern=r"^[!-~]{1,64}$")]
 
 

@@ -51,9 +51,10 @@ def _entities(config: DoorSections) -> dict[str, dict[str, Any]]:
         given = {key: value for key, value in options.items() if value is not None}
         return {"platform": platform, "name": name, "state_topic": config.door.topic(leaf), **given}
 
-    def wired(name: str, leaf: str, **options: str) -> dict[str, Any]:
-        """The contact may be on the lock's board, which the kiosk can't know: there the user enables these."""
-        return entity("binary_sensor", name, leaf, enabled_by_default=config.doorway.contact_pin is not None, **options)
+    def wired(name: str, leaf: str, pin: str = "contact_pin", **options: str) -> dict[str, Any]:
+        """An input may be on the lock's board, which the kiosk can't know: there the user enables these."""
+        here = dict(config.doorway).get(pin) is not None
+        return entity("binary_sensor", name, leaf, enabled_by_default=here, **options)
 
     entities = {
         "decision": entity(
@@ -68,6 +69,18 @@ def _entities(config: DoorSections) -> dict[str, dict[str, Any]]:
         "forced_open": wired("Forced open", "alarm/forced_open", device_class="tamper"),
         "held_open": wired("Held open", "alarm/held_open", device_class="problem"),
         "spoofing": entity("binary_sensor", "Spoofing", "alarm/spoofing", device_class="tamper"),
+        "camera_tamper": entity("binary_sensor", "Camera tamper", "alarm/camera_tamper", device_class="tamper"),
+        "guessing": entity("binary_sensor", "Badge or PIN guessing", "alarm/guessing", device_class="tamper"),
+        "tamper": wired("Tamper switch", "alarm/tamper", "tamper_pin", device_class="tamper"),
+        "fire": wired("Fire alarm", "alarm/fire", "fire_pin", device_class="smoke"),
+        "bell": entity(
+            "event",
+            "Bell",
+            "bell",
+            device_class="doorbell",
+            event_types=["ring"],
+            value_template="{{ {'event_type': 'ring'} | tojson }}",
+        ),
         "fault": entity(
             "binary_sensor",
             "Fault",

@@ -9,15 +9,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Protocol, Self
 
-from mgface_edge.access.policy import permit
+from mgface_edge.access.policy import OwnerPolicy
 from mgface_edge.access.settings import RulesSettings
-from mgface_edge.clock import Moment
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.events import Mode
 from mgface_edge.hardware.settings import DoorSettings, MqttSettings
-from mgface_edge.people.person import Person
 from mgface_edge.people.store import POLL_SECONDS, Store
-from mgface_edge.reasons import Reason
 from mgface_edge.replication.channel import Channel
 from mgface_edge.replication.door_status import OFFLINE_SECONDS
 from mgface_edge.replication.follower import Follower
@@ -26,7 +22,7 @@ from mgface_edge.replication.messages import Policy
 from mgface_edge.replication.owner import Owner
 from mgface_edge.replication.places import SITE_LOCKDOWN_FILE, holding, is_owner
 from mgface_edge.replication.registry import DoorRegistration, Registry
-from mgface_edge.replication.rules import rules_at, rules_in_force
+from mgface_edge.replication.rules import owner_policy_of
 from mgface_edge.replication.settings import SyncSettings
 
 log = logging.getLogger(__name__)
@@ -55,9 +51,10 @@ class Replicator:
         config: Callable[[], Sections],
         load_config: Callable[[], Sections],
         locked_down: Callable[[], bool],
+        door_faults: Callable[[], Iterable[str]] | None = None,
     ) -> None:
         self._home, self._config, self._load_config, self._locked_down = home, config, load_config, locked_down
-        self.door_faults: Callable[[], Iterable[str]] = self.faults
+        self._door_faults = door_faults or self.faults
         """What a joined door tells the owner is wrong with it."""
         self._follower: Follower | None = None
         self._owner: Owner | None = None
@@ -104,24 +101,10 @@ class Replicator:
                 return
             time.sleep(0.02)
 
-    def rules(self) -> RulesSettings:
-        """For the time zone, the mask policy and `observe_only`. Only `permit` knows who may enter."""
-        return rules_in_force(self._config().rules, self._follower.membership if self._follower else None)
-
-    def permit(self, person: Person, masked: bool, mode: Mode, moment: Moment) -> Reason:
-        """At a joined door, both the owner's rules and its own must let them in."""
-        config = self._config()
-        all_rules = [own := self.rules()]
-        if self._follower and mode is not Mode.LOCKDOWN:
-            head = self._follower.membership.head
-            if head and head.policy.lockdown:
-                return Reason.LOCKDOWN
-            if not (head and head.policy.rules) or self._doubt(self._follower):
-                return Reason.ROSTER_STALE
-            owners = head.policy.rules
-            all_rules.append(owners.model_copy(update={"time_zone": owners.time_zone or own.time_zone}))
-        reasons = [permit(person, masked, rules_at(config.door.name, rules), mode, moment) for rules in all_rules]
-        return min(reasons, key=lambda reason: (reason is Reason.GRANTED, reason is Reason.OBSERVE_ONLY))
+    def owner_policy(self) -> OwnerPolicy | None:
+        """None unless this door has joined a site."""
+        follower = self._follower
+        return owner_policy_of(follower.membership, stale=bool(self._doubt(follower))) if follower else None
 
     def faults(self) -> list[str]:
         if not (follower := self._follower):
@@ -162,7 +145,7 @@ class Replicator:
         return "roster_stale" if too_old or follower.is_stuck else None
 
     def _reported_faults(self) -> list[str]:
-        return [*self.door_faults(), *["lockdown"] * self._locked_down()]
+        return [*self._door_faults(), *["lockdown"] * self._locked_down()]
 
     def _run(self) -> None:
         while not self._stopped.is_set():

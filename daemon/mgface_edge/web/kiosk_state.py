@@ -1,97 +1,67 @@
-"""What the pages know of the door's main loop. The loop only leaves notes here, and never waits for a page."""
+"""What the screen knows of the door. The main loop and the event bus write here, and never wait for a page."""
 
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from mgface_edge.access.decision import Decision
+from mgface_edge import events
 from mgface_edge.domain import Frame, Image
-from mgface_edge.face.align import align
-from mgface_edge.face.approach import Approach
-from mgface_edge.face.association import TrackAssociator
-from mgface_edge.reasons import Reason
-from mgface_edge.web.keepsakes import Keepsakes
-
-NOT_RECOGNISED = (Reason.UNKNOWN, Reason.AMBIGUOUS, Reason.UNCLEAR_FACE)
-_PRESENT_SECONDS = 0.7
-_MOST_FACES_KEPT = 12
-
-
-@dataclass(frozen=True)
-class Caller:
-    """The person nearest the camera."""
-
-    outcome: Reason | None = None
-    person_id: str | None = None
-    flaw: Reason | None = None
-    refusal: Reason | None = None
-    """Why the door is still shut, once that is more than one unlucky look."""
-    masked: bool = False
-    wants_in: bool = True
-
-    @staticmethod
-    def of(approach: Approach) -> "Caller":
-        attempt = approach.attempt
-        refusal = attempt.refusal if attempt and (attempt.judgements > 1 or attempt.recognised) else None
-        masked = bool(approach.newest and approach.newest.masked)
-        return Caller(approach.outcome, approach.person_id, approach.flaw, refusal, masked, approach.wants_in)
-
-
-@dataclass(frozen=True)
-class Opening:
-    """The last grant or admin's unlock. `at` is on the monotonic clock."""
-
-    at: float
-    opened: bool
-    person_id: str | None = None
-    name: str | None = None
+from mgface_edge.face.authenticator import NearestFace
 
 
 @dataclass(frozen=True, eq=False)
 class FrameSnapshot:
     at: float
     image: Image | None = None
-    caller: Caller | None = None
+    face: NearestFace | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class RefusedFace:
-    decision: Decision
-    crop: Image
+@dataclass(frozen=True)
+class Result:
+    """A decision or an admin's unlock, with what came of it. `at` is on the monotonic clock."""
+
+    at: float
+    reason: str
+    unlock: str | None = None
+    """`sent`, `waiting` for the panel, or why the door stayed locked."""
+    name: str | None = None
+    approach_id: str | None = None
+    by_admin: bool = False
+    id: str = ""
 
 
 class KioskState:
-    def __init__(self, doorway: TrackAssociator, keep_refused_seconds: float) -> None:
-        self.glimpse = FrameSnapshot(float("-inf"))
-        self.opening: Opening | None = None
+    def __init__(self, waits_for_panel: bool = False) -> None:
+        self.snapshot = FrameSnapshot(float("-inf"))
+        self.latest: Result | None = None
+        self.asked: tuple[events.Prompt, float] | None = None
+        """The newest prompt, and when it ends."""
         self.prompt: str | None = None
         """What the console's enrolment at the camera is asking for."""
-        self.refused = Keepsakes[RefusedFace](_MOST_FACES_KEPT, keep_refused_seconds)
-        self._doorway = doorway
-        self._approaches: list[Approach] = []
+        self._waits_for_panel = waits_for_panel
+        self._by_approach: dict[str | None, Result] = {}
 
-    def between(self, frames: Iterable[Frame | None]) -> Iterator[Frame | None]:
-        """Passes the frames on, and notes what the door made of each."""
-        for frame in frames:
-            yield frame
-            now, self._approaches = time.monotonic(), list(self._doorway.approaches)
-            seen_at = frame.captured_at if frame else now
-            present = (one for one in self._approaches if seen_at - one.seen_at < _PRESENT_SECONDS)
-            nearest = max(present, key=lambda approach: approach.examined_at, default=None)
-            image = frame.image if frame else self.glimpse.image
-            self.glimpse = FrameSnapshot(now, image, Caller.of(nearest) if nearest else None)
+    def note_frame(self, frame: Frame | None, face: NearestFace | None) -> None:
+        self.snapshot = FrameSnapshot(time.monotonic(), frame.image if frame else self.snapshot.image, face)
 
-    def note_unlock(self, opened: bool) -> None:
-        """An admin's."""
-        self.opening = Opening(time.monotonic(), opened)
+    def result_of(self, face: NearestFace | None) -> Result | None:
+        return self._by_approach.get(face.approach_id) if face else None
 
-    def note(self, decision: Decision, opened: bool) -> None:
-        if decision.granted:
-            self.opening = Opening(time.monotonic(), opened, decision.person_id, decision.name)
-        elif self.refused.seconds and decision.reason in NOT_RECOGNISED:
-            # Someone who gave up and left is no longer in the doorway, but was at the last frame.
-            for approach in self._approaches:
-                if approach.first_seen_at == decision.first_seen_at and approach.unchecked:
-                    detection = max(approach.unchecked, key=lambda one: one.face.confidence)
-                    self.refused.keep(decision.id, RefusedFace(decision, align(detection.frame.image, detection.face)))
-                    return
+    def note_event(self, event: events.Event) -> None:
+        now = time.monotonic()
+        match event:
+            case events.Prompt():
+                self.asked = event, now + event.seconds
+            case events.Decision():
+                unlock: str | None = "waiting" if self._waits_for_panel and event.awaits_answer else event.unlock
+                self._keep(Result(now, event.reason, unlock, event.name, event.approach_id, id=event.id))
+                if self.asked and (self.asked[0].approach_id in (None, event.approach_id) or event.granted):
+                    self.asked = None
+            case events.AdminUnlock():
+                self._keep(Result(now, "granted", event.unlock, by_admin=True, id=event.id))
+            case events.LockAnswered() if self.latest and self.latest.id == event.id:
+                unlock = "sent" if event.outcome in events.OPENED else event.outcome
+                self._keep(replace(self.latest, at=now, unlock=unlock))
+
+    def _keep(self, result: Result) -> None:
+        self.latest = result
+        self._by_approach = dict(list(self._by_approach.items())[-15:]) | {result.approach_id: result}

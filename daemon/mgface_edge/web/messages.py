@@ -5,25 +5,29 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mgface_edge.events import Mode
+from mgface_edge.face.authenticator import NearestFace
+from mgface_edge.faults import Fault
 from mgface_edge.people.enrolment.prompts import HINTS, PROMPTS
 from mgface_edge.reasons import Reason
-from mgface_edge.web.kiosk_state import NOT_RECOGNISED, Caller, FrameSnapshot, Opening
+from mgface_edge.web.kiosk_state import FrameSnapshot, Result
 
 Tone = Literal["idle", "hint", "go", "stop", "offline"]
 
 SILENT_LOOP_SECONDS = 2.0
 WELCOME_SECONDS = (2.0, 5.0)
 """A welcome lasts as long as the lock's pulse, within these bounds."""
-BLIND = frozenset({"camera_silent", "camera_frozen"})
-_NO_ROSTER = {"gallery_unreadable", "roster_missing", "roster_stale", "door_removed"}
-_DOWN = BLIND | _NO_ROSTER | {"broker_offline", "lock_offline", "relay_failed"}
+NOT_RECOGNISED = (Reason.UNKNOWN, Reason.AMBIGUOUS, Reason.UNCLEAR_FACE)
+BLIND = frozenset({Fault.CAMERA_SILENT, Fault.CAMERA_FROZEN})
+_NO_PEOPLE = {Fault.GALLERY_UNREADABLE, Fault.ROSTER_MISSING, Fault.ROSTER_STALE, Fault.DOOR_REMOVED}
+_DOWN = BLIND | _NO_PEOPLE | {Fault.BROKER_OFFLINE, Fault.LOCK_OFFLINE, Fault.RELAY_FAILED, Fault.PANEL_OFFLINE}
 
 # By the key of each text: its tone, and its icon, so that colour is never the only sign.
-LOOKS: dict[str, tuple[Tone, str]] = {
+STYLES: dict[str, tuple[Tone, str]] = {
     "idle": ("idle", "face"),
     "press_button": ("idle", "button"),
     "checking": ("idle", "wait"),
     "come_again": ("idle", "again"),
+    "try_again": ("idle", "again"),
     "observing": ("idle", "eye"),
     "welcome": ("go", "tick"),
     "open": ("go", "unlocked"),
@@ -38,6 +42,15 @@ LOOKS: dict[str, tuple[Tone, str]] = {
     "pose_side": ("hint", "camera"),
     "pose_other_side": ("hint", "camera"),
     "stand_alone": ("hint", "people"),
+    "turn_left": ("hint", "left"),
+    "turn_right": ("hint", "right"),
+    "face_camera": ("hint", "eye"),
+    "prompt_unanswered": ("stop", "again"),
+    "show_badge": ("hint", "badge"),
+    "show_pass": ("hint", "qr"),
+    "enter_pin": ("hint", "keypad"),
+    "not_accepted": ("stop", "question"),
+    "other_credential": ("stop", "badge"),
     "not_recognised": ("stop", "question"),
     "wait": ("stop", "wait"),
     "not_allowed": ("stop", "no-entry"),
@@ -46,7 +59,7 @@ LOOKS: dict[str, tuple[Tone, str]] = {
     "lockdown": ("stop", "locked"),
     "offline": ("offline", "warning"),
 }
-_BY_REASON = {
+_BY_REASON: dict[str, str] = {
     Reason.NO_FACE: "look_here",
     Reason.UNCLEAR_FACE: "look_here",
     Reason.TURNED_AWAY: "look_here",
@@ -68,8 +81,17 @@ _BY_REASON = {
     Reason.OUTSIDE_SCHEDULE: "not_now",
     Reason.HOLIDAY: "not_now",
     Reason.OBSERVE_ONLY: "observing",
-    Reason.GRANTED: "come_again",
-    Reason.LOCKDOWN: "come_again",  # it has ended since
+    Reason.LOCKDOWN: "try_again",  # it has ended since
+    Reason.LEFT_TOO_SOON: "look_here",
+    Reason.PROMPT_UNANSWERED: "prompt_unanswered",
+    Reason.TOO_MANY_PROMPTS: "wait",
+    Reason.ONE_AT_A_TIME: "stand_alone",
+    Reason.UNKNOWN_BADGE: "not_accepted",
+    Reason.UNKNOWN_PASS: "not_accepted",
+    Reason.WRONG_PIN: "not_accepted",
+    Reason.TOO_MANY_PINS: "wait",
+    Reason.SECOND_FACTOR_MISSING: "other_credential",
+    Reason.CREDENTIAL_NOT_ACCEPTED: "other_credential",
 }
 _BY_PROMPT = dict(zip(PROMPTS, ("pose_straight", "pose_side", "pose_other_side"), strict=True)) | {
     HINTS[code].capitalize(): key
@@ -80,49 +102,60 @@ _BY_PROMPT = dict(zip(PROMPTS, ("pose_straight", "pose_side", "pose_other_side")
 
 @dataclass(frozen=True)
 class Situation:
-    glimpse: FrameSnapshot
-    opening: Opening | None = None
-    prompt: str | None = None
+    snapshot: FrameSnapshot
+    latest: Result | None = None
+    theirs: Result | None = None
+    """The decision about the face in view."""
+    asked: str | None = None
+    """The code of a prompt that still holds."""
+    enrolment_prompt: str | None = None
     mode: str = Mode.NORMAL
     faults: Collection[str] = ()
     pulse_seconds: float = 3
-    needs_button: bool = False
+    starts_with: str = "face"
     needs_mask: bool = False
 
 
 def choose(situation: Situation, now: float) -> str:
     """The key of a text."""
-    caller, opening = situation.glimpse.caller, situation.opening
+    face, latest, theirs = situation.snapshot.face, situation.latest, situation.theirs
     if situation.mode == Mode.LOCKDOWN:
         return "lockdown"
-    if now - situation.glimpse.at > SILENT_LOOP_SECONDS:
+    if now - situation.snapshot.at > SILENT_LOOP_SECONDS:
         return "offline"
-    if situation.prompt:
-        return _BY_PROMPT.get(situation.prompt, "look_here")
+    if situation.enrolment_prompt:
+        return _BY_PROMPT.get(situation.enrolment_prompt, "look_here")
     if _DOWN.intersection(situation.faults):
         return "offline"
-    failed = "lock_refused" in situation.faults
     if situation.mode == Mode.HOLD_OPEN:
-        return "not_opened" if failed else "open"
-    if opening:
-        fresh = now - opening.at < min(max(situation.pulse_seconds, WELCOME_SECONDS[0]), WELCOME_SECONDS[1])
-        theirs = caller is not None and caller.outcome is Reason.GRANTED and caller.person_id == opening.person_id
-        if theirs or (fresh and (caller is None or opening.person_id is None)):
-            if failed or not opening.opened:
-                return "not_opened"
-            if fresh:
-                return "welcome" if opening.person_id else "open"
-    if caller is None or (situation.needs_button and not caller.wants_in and not caller.flaw):
-        return "press_button" if situation.needs_button else "idle"
-    return _advise(caller, situation.needs_mask)
+        return "not_opened" if Fault.LOCK_REFUSED in situation.faults else "open"
+    if situation.asked:
+        return situation.asked if situation.asked in STYLES else "look_here"
+    shown_seconds = min(max(situation.pulse_seconds, WELCOME_SECONDS[0]), WELCOME_SECONDS[1])
+    if latest and now - latest.at < shown_seconds:
+        # A face's result is not shown to the next in line, and its refusal leaves with it.
+        without_face = latest.approach_id is None
+        if without_face or (latest.unlock and (face is None or face.approach_id == latest.approach_id)):
+            return _tell(latest) if latest.unlock else _BY_REASON.get(latest.reason, "not_allowed")
+    if face is None or (situation.starts_with != "face" and not (face.wants_in or face.flaw)):
+        return {"face": "idle", "button": "press_button", "badge": "show_badge"}[situation.starts_with]
+    if theirs and theirs.unlock:
+        return "come_again" if theirs.unlock == "sent" else _tell(theirs)
+    return _advise(face, theirs.reason if theirs else None, situation.needs_mask)
 
 
-def _advise(caller: Caller, needs_mask: bool) -> str:
-    if caller.flaw and not caller.outcome:
-        return "checking" if caller.flaw is Reason.STALE_FRAME else _BY_REASON.get(caller.flaw, "look_here")
-    reason = caller.outcome or caller.refusal
-    if reason in (*NOT_RECOGNISED, Reason.SPOOF) and caller.masked and not needs_mask:
+def _tell(result: Result) -> str:
+    sent = "open" if result.by_admin else "welcome"
+    return {"sent": sent, "waiting": "checking", "panel_denied": "not_allowed"}.get(result.unlock or "", "not_opened")
+
+
+def _advise(face: NearestFace, outcome: str | None, needs_mask: bool) -> str:
+    if face.refusal is Reason.ONE_AT_A_TIME and not outcome:
+        return "stand_alone"
+    if face.flaw and not outcome:
+        return "checking" if face.flaw is Reason.STALE_FRAME else _BY_REASON.get(face.flaw, "look_here")
+    if (outcome or face.refusal) in (*NOT_RECOGNISED, Reason.SPOOF) and face.masked and not needs_mask:
         return "lower_mask"
-    if caller.outcome:
-        return _BY_REASON.get(caller.outcome, "not_allowed")
-    return _BY_REASON[reason] if reason in (Reason.MASK_REQUIRED, Reason.MASK_FORBIDDEN) else "checking"
+    if not outcome or (outcome == Reason.MASK_FORBIDDEN and not face.masked):
+        return "checking"
+    return _BY_REASON.get(outcome, "not_allowed")

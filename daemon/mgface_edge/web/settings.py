@@ -21,6 +21,16 @@ class ScreenTexts(Section):
     checking: str = _text("One moment", "A face is being compared.")
     welcome: str = _text("Welcome", "The unlock has gone out.")
     come_again: str = _text("To open again\nStep away, then come back", "Someone who was let in is still there.")
+    try_again: str = _text("Please try again\nStep away, then come back", "A lockdown has ended since their refusal.")
+    turn_left: str = _text("Turn your head left", "Anti-spoofing asks for more.")
+    turn_right: str = _text("Turn your head right", "The same.")
+    face_camera: str = _text("Now look at the camera", "The same, after a turn.")
+    prompt_unanswered: str = _text("Please try again\nand follow the prompts", "A prompt was not answered.")
+    show_badge: str = _text("Show your badge", "A badge is needed, first or as a second factor.")
+    show_pass: str = _text("Show your pass", "A QR pass is needed as a second factor.")
+    enter_pin: str = _text("Enter your PIN\nThen press #", "A PIN is needed as a second factor.")
+    not_accepted: str = _text("Not accepted\nTry again, or ask for help", "An unknown badge or pass, or a wrong PIN.")
+    other_credential: str = _text("This door needs more\nUse your badge or PIN", "What was shown is not enough here.")
     come_closer: str = _text("Come closer", "The face is too small.")
     centre: str = _text("Move to the middle", "The face is cut off.")
     hold_still: str = _text("Hold still", "The face is blurred.")
@@ -40,7 +50,7 @@ class ScreenTexts(Section):
     pose_straight: str = _text("Look straight ahead\nTaking your picture", "Enrolment at the camera.")
     pose_side: str = _text("Turn a little to one side\nTaking your picture", "Its second picture.")
     pose_other_side: str = _text("Now to the other side\nTaking your picture", "Its third picture.")
-    stand_alone: str = _text("One person at a time", "During enrolment, with two faces in view.")
+    stand_alone: str = _text("One person at a time", "Two faces are in view.")
 
 
 class ScreenSettings(Section):

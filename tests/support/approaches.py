@@ -1,24 +1,17 @@
 """The real decision logic on made-up faces and a made-up clock."""
 
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.access.judge import Judge
-from mgface_edge.access.policy import permit
-from mgface_edge.access.settings import RulesSettings
-from mgface_edge.clock import Moment
 from mgface_edge.domain import Candidate, FaceFeatures, Frame, Match, unit
-from mgface_edge.events import Mode
-from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.authenticator import FaceAuthenticator
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.people.person import Person
 from mgface_edge.reasons import Reason
+from support.controller import Rig
 
 STRANGER_RATE = 1e-3
-NOON = datetime(2030, 6, 5, 12, tzinfo=UTC)
 MEMBERS = ("a", "b", "c")
 EVERYONE = (*MEMBERS, "x", "y", "z")
 
@@ -34,6 +27,7 @@ class Visitor:
     flaw: Reason | None = None
     like: tuple[str, float] | None = None
     walking: bool = False
+    confidence: float = 1.0
 
     def look(self) -> FaceFeatures:
         axes = dict(zip(EVERYONE, np.eye(len(EVERYONE)), strict=True))
@@ -54,16 +48,13 @@ class _Ticket(Match):
         return super().verdict(allowed_false_accept_rate)
 
 
-class KioskState:
+class Entrance(Rig):
     def __init__(self, rules=None, needs_button=False, liveness=True, fps=30):
-        self.people = {who: Person(who, who.upper()) for who in MEMBERS}
-        self.rules, self.mode = RulesSettings(**rules or {}), Mode.NORMAL
-        self.now, self.lag_seconds, self.fps = 1000.0, 0.0, fps
-        self.decisions, self.spent, self.looked_at, self.checked_live = [], [], [], []
-        self.doorway = TrackAssociator(self._look_at)
+        super().__init__([Person(who, who.upper()) for who in MEMBERS], rules, "button" if needs_button else "face")
+        self.lag_seconds, self.fps = 0.0, fps
+        self.spent, self.looked_at, self.checked_live = [], [], []
         check = self._liveness if liveness else None
-        self.judge = Judge(self, STRANGER_RATE, self._permit, check, lambda: self.now + self.lag_seconds)
-        self.doorkeeper = Doorkeeper(self.doorway, self.judge, lambda: NOON, needs_button)
+        self.face = FaceAuthenticator(None, self._look_at, check, self, STRANGER_RATE, self._face_now)
         self._seen, self._in_view = {}, frozenset()
 
     def show(self, visitor, seconds, track=0, behind=(), cut=True):
@@ -93,7 +84,8 @@ class KioskState:
 
     def outcomes(self):
         """Once everyone has left."""
-        self.decisions += self.doorkeeper.close()
+        self._pass_on(self.face.close())
+        self.controller.close()
         return [(decision.person_id, decision.reason) for decision in self.decisions]
 
     def granted(self):
@@ -105,18 +97,26 @@ class KioskState:
         route = "patch" if look.masked else "global"
         return _Ticket(route, look.masked, (best,), float(np.exp(look.patches[0])), spent=self.spent)
 
-    def person(self, person_id):
-        return self.people.get(person_id)
+    def no_frame(self):
+        """The decisions that a moment without a frame brings."""
+        before = len(self.decisions)
+        self._pass_on(self.face.process(None, self.controller.face_request))
+        return self.decisions[before:]
 
-    def change(self, who, **details):
-        self.people[who] = replace(self.people[who], **details)
+    def _face_now(self):
+        return self.now + self.lag_seconds
+
+    def _pass_on(self, events):
+        for event in events:
+            self.controller.handle(event)
 
     def _attend(self, scene):
         self._in_view = scene.tracks
         for track in scene.tracks & self._seen.keys():
             first_seen_at, _, steady_since = self._seen[track]
             self._seen[track] = (first_seen_at, self.now, steady_since)
-        self.decisions += self.doorkeeper.attend(scene)
+        self._pass_on(self.face.process_scene(scene, self.controller.face_request))
+        self.controller.tick()
         self.now += 1 / self.fps
 
     def _look_at(self, detection):
@@ -126,6 +126,3 @@ class KioskState:
     def _liveness(self, detection, masked):
         self.checked_live.append((detection.face, masked))
         return detection.face.liveness
-
-    def _permit(self, person, masked):
-        return permit(person, masked, self.rules, self.mode, Moment(NOON, NOON, True))

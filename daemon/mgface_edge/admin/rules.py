@@ -1,0 +1,261 @@
+"""Asking the rules about a person, and editing the console's rules."""
+
+import difflib
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from mgface_edge.access.lockdown import is_locked_down
+from mgface_edge.access.policy import AccessPolicy, group_key
+from mgface_edge.access.saved_rules import EDITABLE, RULES_FILE, SavedRules, joined
+from mgface_edge.access.settings import RulesSettings, minutes_of
+from mgface_edge.admin.context import Admin, Role, action
+from mgface_edge.admin.people import find_person
+from mgface_edge.clock import Moment, SiteClock
+from mgface_edge.config import Config, check_config
+from mgface_edge.control import NotRunning
+from mgface_edge.errors import UsageError, UserError
+from mgface_edge.files import file_lock, write_private
+from mgface_edge.people.person import Person, start_of
+from mgface_edge.people.store import Store
+from mgface_edge.reasons import Reason
+from mgface_edge.replication.membership import Membership
+from mgface_edge.replication.overview import list_doors
+from mgface_edge.replication.rules import owner_policy_of
+
+WHY_NOT = {
+    Reason.LOCKDOWN: "the door is in lockdown",
+    Reason.ROSTER_STALE: "this door does not have the owner's newest people and rules",
+    Reason.SUSPENDED: "they are suspended",
+    Reason.CLOCK_WRONG: "their access depends on the time, and the clock is in doubt",
+    Reason.NOT_YET_VALID: "their access has not started",
+    Reason.EXPIRED: "their access has ended",
+    Reason.GROUP_NOT_ALLOWED: "no rule lets any of their groups in at this door",
+    Reason.OUTSIDE_SCHEDULE: "it is outside their hours",
+    Reason.HOLIDAY: "it is a holiday",
+    Reason.OBSERVE_ONLY: "the door only observes",
+    Reason.CREDENTIAL_NOT_ACCEPTED: "they lack a credential that this door asks for",
+}
+
+
+@dataclass(frozen=True)
+class AccessCheck:
+    person: Person
+    door: str
+    at: datetime
+    refusals: tuple[Reason, ...]
+    credentials: tuple[str, ...]
+    """What the door takes from them then: any one entry."""
+
+    @property
+    def reasons(self) -> list[str]:
+        return [WHY_NOT[refusal] for refusal in self.refusals]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "person_id": self.person.id,
+            "door": self.door,
+            "at": self.at.isoformat(timespec="seconds"),
+            "allowed": not self.refusals,
+            "reasons": list(self.refusals),
+            "credentials": list(self.credentials),
+        }
+
+
+@dataclass(frozen=True)
+class RuleBook:
+    from_file: RulesSettings
+    """Read-only."""
+    saved: RulesSettings
+    version: str
+    """Changes with `saved`, so that one admin can't save over another's change."""
+
+
+@dataclass(frozen=True)
+class AccessChange:
+    """People who would get in at these doors at times when they now don't (`gains`), or the other way round."""
+
+    doors: tuple[str, ...]
+    gains: list[Person]
+    loses: list[Person]
+
+
+@action(Role.VIEWER)
+def check_access(admin: Admin, who: str, door: str | None = None, at: date | None = None) -> AccessCheck:
+    """`at` is on the site's wall clock. Another door's own config can refuse more than the owner knows of."""
+    person, policy = find_person(admin.home, who), _policy(admin)
+    doors = door_names(admin.home, policy.door)
+    if door is not None:
+        named = [name for name in doors if name == door] or [name for name in doors if name.lower() == door.lower()]
+        if len(named) != 1:
+            raise UsageError(f"No door is called {door!r:.40}", f"Choose from {', '.join(doors)}.")
+        policy = replace(policy, door=named[0])
+    moment = SiteClock(admin.home).read()
+    if at is not None:
+        moment = Moment(time := start_of(at, policy.rules.zone), time, True)
+    verdict = policy.check(person, moment)
+    with Store(admin.home).reading() as gallery:
+        record = gallery.record(person.id)
+    held = {"face": record and record.samples, "badge": person.badges, "pin": person.pin_hash, "pass": person.passes}
+    refusals = list(verdict.refusals)
+    refusals += [Reason.CREDENTIAL_NOT_ACCEPTED] * (not verdict.accepts(kind for kind in held if held[kind]))
+    refusals += [Reason.OBSERVE_ONLY] * policy.rules.observe_only
+    combinations = sorted("+".join(kind for kind in held if kind in whole) for whole in verdict.combinations)
+    at = moment.time.astimezone(policy.rules.zone)
+    return AccessCheck(person, policy.door, at, tuple(refusals), tuple(combinations))
+
+
+@action(Role.VIEWER)
+def rules_in_force(admin: Admin) -> RulesSettings:
+    """For the time zone, the mask policy and `observe_only`, a joined door's owner's included."""
+    return _policy(admin).rules
+
+
+@action(Role.VIEWER)
+def saved_rules(admin: Admin) -> RuleBook:
+    saved, whole = SavedRules.load(admin.home), _policy(admin).own
+    own = {key: tuple(one for one in getattr(whole, key) if one not in getattr(saved.rules, key)) for key in EDITABLE}
+    return RuleBook(whole.model_copy(update=own), saved.rules, _version(saved))
+
+
+def parse_rules(fields: Mapping[str, Any]) -> RulesSettings:
+    """The keys are those of `[rules]` that the console edits."""
+    if unknown := fields.keys() - set(EDITABLE):
+        raise UsageError(f"{min(unknown)!r:.40} can't be set here", f"Give only {', '.join(EDITABLE)}.")
+    try:
+        return check_config({"": {"rules": dict(fields)}}).rules
+    except UsageError as error:
+        raise UsageError(error.cause.replace("Bad config", "The rules were not saved"), "Correct that.") from None
+
+
+@action(Role.VIEWER)
+def preview(admin: Admin, rules: RulesSettings) -> tuple[list[AccessChange], list[str]]:
+    """Who would gain and lose access in the coming year if `rules` were saved, and the warnings about them."""
+    before = replace(_policy(admin), lockdown=False)
+    after = replace(before, own=joined(saved_rules(admin).from_file, rules))
+    people, doors = Store(admin.home).people(), door_names(admin.home, before.door)
+    every_rule = [rule for own in (before.own, after.own) for rule in (*own.allow, *own.limit)]
+    named = {group_key(group) for rule in every_rule for group in rule.groups or ()}
+    alike_people: dict[frozenset[str], list[Person]] = {}
+    for person in people:
+        alike_people.setdefault(frozenset(named.intersection(map(group_key, person.groups))), []).append(person)
+    alike_doors: dict[tuple[bool, ...], list[str]] = {}
+    for door in doors:
+        alike_doors.setdefault(tuple(door in (rule.doors or ()) for rule in every_rule), []).append(door)
+    moments = list(_telling_moments(before.rules, after.rules))
+    changes = []
+    for names in alike_doors.values():
+        change = AccessChange(tuple(names), [], [])
+        old, new = replace(before, door=names[0]), replace(after, door=names[0])
+        for groups, members in alike_people.items():
+            anyone = Person("", "", groups)
+            pairs = {(_ways_in(old, anyone, moment), _ways_in(new, anyone, moment)) for moment in moments}
+            change.gains.extend(members * any(not _covers(was, now) for was, now in pairs))
+            change.loses.extend(members * any(not _covers(now, was) for was, now in pairs))
+        changes += [change] * bool(change.gains or change.loses)
+    return changes, list(_warnings(after.own, people, doors))
+
+
+@action(Role.ADMIN)
+def save(admin: Admin, rules: RulesSettings, version: str | None = None) -> list[str]:
+    """They hold at once. Gives the warnings about them."""
+    with file_lock(admin.home / "rules.lock", wait=True):
+        saved = SavedRules.load(admin.home)
+        if version not in (None, _version(saved)):
+            raise UserError("Someone else has changed the rules meanwhile", "Reload them, and make your change again.")
+        own = _write(admin, saved_rules(admin).from_file, saved.model_copy(update={"rules": rules}))
+    admin.audit("rules_saved", allow=len(rules.allow), limit=len(rules.limit))
+    return list(_warnings(own, Store(admin.home).people(), door_names(admin.home, _policy(admin).door)))
+
+
+@action(Role.ADMIN)
+def move_config_rules(admin: Admin) -> None:
+    """Nobody's access changes. The file's copies are passed over from now on, and can be deleted."""
+    with file_lock(admin.home / "rules.lock", wait=True):
+        saved, from_file = SavedRules.load(admin.home), saved_rules(admin).from_file
+        moving = joined(RulesSettings(), from_file)
+        _write(admin, RulesSettings(), SavedRules(rules=joined(moving, saved.rules), moved=joined(saved.moved, moving)))
+    admin.audit("rules_moved")
+
+
+def rule_warnings(home: Path, config: Config) -> list[str]:
+    """The groups and doors that rules name and that match nothing."""
+    if not (config.rules.allow or config.rules.limit):
+        return []
+    return list(_warnings(config.rules, Store(home).people(), door_names(home, config.door.name)))
+
+
+def door_names(home: Path, own: str) -> list[str]:
+    return list(dict.fromkeys([own, *(door["door"] for door in list_doors(home))]))
+
+
+def _warnings(rules: RulesSettings, people: Iterable[Person], doors: list[str]) -> Iterator[str]:
+    every_rule = (*rules.allow, *rules.limit)
+    groups = {group_key(group): group for group in {group for person in people for group in person.groups}}
+    for group in dict.fromkeys(group for rule in every_rule for group in rule.groups or ()):
+        if group_key(group) not in groups:
+            yield f"A rule names the group {group!r}, which nobody is in.{_perhaps(group, groups.values())}"
+    for door in dict.fromkeys(door for rule in every_rule for door in rule.doors or ()):
+        if door not in doors:
+            yield f"A rule names the door {door!r}, which is not known here.{_perhaps(door, doors)}"
+    for door in doors if rules.allow else ():
+        if all(rule.doors and door not in rule.doors for rule in rules.allow):
+            yield f"No rule lets anyone in at the door {door!r}."
+
+
+def _perhaps(name: str, known: Iterable[str]) -> str:
+    by_key = {group_key(other): other for other in known}
+    return "".join(f" Did you mean {by_key[key]!r}?" for key in difflib.get_close_matches(group_key(name), by_key, 1))
+
+
+def _policy(admin: Admin) -> AccessPolicy:
+    """A running daemon may have been given another config than this process would read."""
+    try:
+        running = admin.ask("policy")
+        door, own, stale = running["door"], RulesSettings.model_validate(running["rules"]), running["stale"]
+    except NotRunning:
+        door, own, stale = admin.config().door.name, admin.config().rules, False
+    membership = Membership.load(admin.home)
+    owner = owner_policy_of(membership, stale) if membership else None
+    return AccessPolicy(door, own, owner, is_locked_down(admin.home))
+
+
+def _write(admin: Admin, from_file: RulesSettings, saved: SavedRules) -> RulesSettings:
+    own = joined(from_file, saved.rules)
+    parse_rules(own.model_dump(include=set(EDITABLE)))  # together they must fit the limits too
+    write_private(admin.home / RULES_FILE, saved.model_dump_json(exclude_defaults=True).encode())
+    with suppress(NotRunning):
+        admin.ask("reload_rules")
+    return own
+
+
+def _version(saved: SavedRules) -> str:
+    return hashlib.sha256(saved.model_dump_json().encode()).hexdigest()[:16]
+
+
+def _telling_moments(before: RulesSettings, after: RulesSettings) -> Iterator[Moment]:
+    """Each time at which a rule starts or ends, on one day of each kind in the coming year."""
+    hours = {rule.hours for own in (before, after) for rule in (*own.allow, *own.limit)}
+    minutes = {0, *(minute % (24 * 60) for text in hours for minute in minutes_of(text))}
+    kinds: dict[tuple[int, ...], date] = {}
+    for day in (date.today() + timedelta(days=ahead) for ahead in range(366)):
+        holidays = (own.is_holiday(day - timedelta(days=ago)) for own in (before, after) for ago in (0, 1))
+        kinds.setdefault((day.weekday(), *holidays), day)
+    for day in kinds.values():
+        for minute in minutes:
+            time = start_of(datetime.combine(day, datetime.min.time()) + timedelta(minutes=minute), after.zone)
+            yield Moment(time, time, True)
+
+
+def _ways_in(policy: AccessPolicy, person: Person, moment: Moment) -> frozenset[frozenset[str]]:
+    verdict = policy.check(person, moment)
+    return frozenset() if verdict.refusals else verdict.combinations
+
+
+def _covers(ways: frozenset[frozenset[str]], others: frozenset[frozenset[str]]) -> bool:
+    """Whether all that opens under `others` opens under `ways` too."""
+    return all(any(way <= other for way in ways) for other in others)
