@@ -11,9 +11,9 @@ import numpy as np
 from mgface_edge.camera.feed import Repeat
 from mgface_edge.credentials import PassScanned
 from mgface_edge.domain import Frame, Image
+from mgface_edge.people.credentials import is_pass_code
 from mgface_edge.tasks import running
 
-PASS_PREFIX = "MGF1"
 _SCAN_INTERVAL_SECONDS = 0.2
 _SETTLE_SECONDS = 2.0
 """Scanning goes on this long after the picture last changed. A pass that is gone for as long may be shown anew."""
@@ -27,7 +27,7 @@ def read_passes(image: Image) -> set[str]:
 
     def read(grey: Image) -> set[str]:
         codes = zxingcpp.read_barcodes(grey, formats=zxingcpp.BarcodeFormat.QRCode)
-        return {code.text for code in codes if code.text.startswith(PASS_PREFIX)}
+        return {code.text for code in codes if is_pass_code(code.text)}
 
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
     # A door's camera is focused for faces, so a pass that is held nearer is blurred.
