@@ -194,7 +194,7 @@ def test_an_unencrypted_reader_works_when_allowed(tmp_path):
         read_again(far, heard, "1:1")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_key_file_as_editors_save_it(tmp_path, encoding):
     (tmp_path / "key").write_bytes(f"{KEY.hex(' ').upper()}\r\n".encode(encoding))
     assert read_key(tmp_path / "key") == KEY

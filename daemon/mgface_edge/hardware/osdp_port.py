@@ -15,7 +15,7 @@ import osdp
 import serial
 
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.files import write_private
+from mgface_edge.files import read_small_text, write_private
 from mgface_edge.hardware.panel_settings import DeviceSettings
 
 QUIET = osdp.LogLevel.Emergency
@@ -95,13 +95,7 @@ def device_info(settings: DeviceSettings, port: SerialPort) -> osdp.PDInfo:
 
 def read_key(path: Path) -> bytes:
     remedy = "`mgface-edge readers install-key` or `mgface-edge panel key` makes one."
-    try:
-        with path.open("rb") as file:
-            content = file.read(1024)
-    except OSError as error:
-        raise UsageError(f"Cannot read the OSDP key {path}: {error.strerror}", remedy) from None
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    digits = re.sub(r"[\s:]", "", content.decode(encoding, "replace"))
+    digits = re.sub(r"[\s:]", "", read_small_text(path, remedy))
     if not re.fullmatch(r"[0-9a-fA-F]{32}", digits):
         raise UsageError(f"{path} does not hold 32 hex digits", f"Correct it, or delete it: {remedy}")
     if bytes.fromhex(digits) in _WELL_KNOWN_KEYS:

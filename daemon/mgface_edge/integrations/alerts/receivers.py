@@ -18,7 +18,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.files import write_private
+from mgface_edge.files import read_small_text, write_private
 from mgface_edge.integrations.alerts.settings import AlertSettings, WebhookSettings
 from mgface_edge.integrations.alerts.tracker import AlertNotice
 
@@ -75,7 +75,7 @@ class WebhookReceiver:
 
     def _key(self) -> bytes:
         remedy = "`mgface-edge alerts secrets` makes one if the file is missing."
-        text = _read_text(self._secret_file, remedy).strip().removeprefix(_SECRET_PREFIX)
+        text = read_small_text(self._secret_file, remedy).strip().removeprefix(_SECRET_PREFIX)
         try:
             if len(key := base64.b64decode(text, validate=True)) >= 24:
                 return key
@@ -112,18 +112,9 @@ def alert_receivers(settings: AlertSettings, webhooks: Sequence[WebhookSettings]
     receivers: list[AlertReceiver] = [WebhookReceiver(number, one) for number, one in enumerate(webhooks, 1)]
     if file := settings.apprise_file:
         remedy = f"Write 1 to {MAX_APPRISE_URLS} Apprise URLs in it, one on each line."
-        lines = (line.strip() for line in _read_text(file, remedy).splitlines())
+        lines = (line.strip() for line in read_small_text(file, remedy).splitlines())
         urls = [line for line in lines if line and not line.startswith("#")]
         if not 0 < len(urls) <= MAX_APPRISE_URLS or not all(re.match(r"\w{1,30}://", url) for url in urls):
             raise UsageError(f"{file} is no list of URLs", remedy)
         receivers += [AppriseReceiver(number, url) for number, url in enumerate(urls, 1)]
     return receivers
-
-
-def _read_text(path: Path, remedy: str) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(65_536)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}", remedy) from None
-    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")

@@ -17,6 +17,7 @@ _ALARMS = {
     "guessing": "Someone keeps trying unknown badges or wrong PINs.",
     "tamper": "The door's case has been opened.",
     "reader_tamper": "A badge reader has been tampered with.",
+    "camera_tamper": "The camera has been covered or turned.",
     "fire": "The fire alarm has released the lock.",
 }
 
