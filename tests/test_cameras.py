@@ -1,6 +1,7 @@
 """Each kind of camera, and what the feed does when one misbehaves."""
 
 import queue
+import ssl
 import sys
 import threading
 from contextlib import closing
@@ -9,14 +10,18 @@ from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import psutil
 import pytest
+import trustme
 
 from mgface_edge.camera.choose import open_source, with_stable_name
+from mgface_edge.camera.exposure import FaceExposure
 from mgface_edge.camera.feed import Feed, Repeat, open_feed
+from mgface_edge.camera.framing import likely_aspect_ratio, reframe
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.camera.source import CameraLost
 from mgface_edge.errors import UserError
-from support.cameras import Picamera2, PiScene, standing, write_video
+from support.cameras import EMPTY, Picamera2, PiScene, standing, write_video
 from support.rtsp import RtspCamera
 from support.waiting import wait_for
 
@@ -179,8 +184,25 @@ def test_a_usb_camera_named_by_its_number_is_followed_by_its_stable_name(tmp_pat
 @pytest.mark.parametrize(("fault", "message"), [("unplugged", "No Pi camera"), ("busy", "nothing else uses it")])
 def test_a_pi_camera_that_cannot_start_says_why(pi, fault, message):
     pi.fail(fault)
-    with pytest.raises(UserError, match=message):
-        open_source(CameraSettings(source="picamera"))
+    before = psutil.Process().num_fds()
+    for _ in range(50):
+        with pytest.raises(UserError, match=message):
+            open_source(CameraSettings(source="picamera"))
+    assert psutil.Process().num_fds() < before + 25
+
+
+def test_a_pi_camera_exposes_for_a_dark_face_and_leaves_a_lit_one_alone(pi):
+    box, scene = np.array([270.0, 180, 100, 120]), EMPTY * 2
+    scene[180:300, 270:370] = 45
+    pi.show(scene)
+    with open_feed(CameraSettings(source="picamera")) as feed:
+        frames = filter(None, feed)
+        wait_for(lambda: feed.expose_for(image := next(frames).image, box) or image[240, 320, 0] >= 70)
+    exposure = FaceExposure()
+    exposure.meter(EMPTY, box, now=0)
+    assert exposure.stops(0) == 0
+    exposure.meter(scene, box, now=1)
+    assert (exposure.stops(2), exposure.stops(60)) == (0.5, 0)
 
 
 def test_picamera2_under_the_wrong_numpy_names_the_remedy(tmp_path, monkeypatch):
@@ -224,3 +246,58 @@ def test_a_streams_wrong_password_is_printed_nowhere(stream, capfd):
     with pytest.raises(UserError, match="login") as refusal:
         open_source(stream[1])
     assert "hunter2" not in f"{refusal.value}{capfd.readouterr()}"
+
+
+@pytest.mark.parametrize("scheme", ["http", "https", "rtsps"])
+def test_mjpeg_and_tls_work_and_only_the_cameras_own_certificate_is_trusted(stream, tmp_path, scheme):
+    scene, ca, tls = (
+        np.full((48, 64, 3), (200, 100, 20), np.uint8),
+        trustme.CA(),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+    )
+    own = ca.issue_cert("unifi.local")
+    own.configure_cert(tls)
+    for name, pem in {
+        "own": own.cert_chain_pems[0],
+        "other": ca.issue_cert("127.0.0.1").cert_chain_pems[0],
+        "ca": ca.cert_pem,
+    }.items():
+        (tmp_path / name).write_bytes(pem.bytes().replace(b"\n", b"\r\n"))
+    with RtspCamera(scene, "door:p@ss/w#rd", None if scheme == "http" else tls) as camera:
+        source = f"{scheme}://door@127.0.0.1:{camera.server_address[1]}/main"
+        settings = CameraSettings(source=source, password_file=stream[1].password_file)
+        if scheme != "http":
+            for file in (None, tmp_path / "other", tmp_path / "ca"):  # the CA vouches for another name
+                with pytest.raises(UserError, match=r"certificate that can't be trusted.*camera\.certificate_file"):
+                    open_source(settings.model_copy(update={"certificate_file": file}))
+            settings = settings.model_copy(update={"certificate_file": tmp_path / "own"})
+        with open_feed(settings) as feed:
+            assert np.allclose(next(filter(None, feed)).image, scene, atol=4)
+
+
+def test_a_half_width_picture_is_noticed_and_restored_before_the_region_is_cut():
+    squeezed = np.zeros((540, 480, 3), np.uint8)
+    squeezed[:, 240:] = 255
+    assert likely_aspect_ratio(squeezed, CameraSettings()) == "16:9"
+    assert not any(
+        likely_aspect_ratio(np.zeros(shape), CameraSettings()) for shape in [(480, 640), (640, 480), (960, 540)]
+    )
+    assert reframe(squeezed, CameraSettings(aspect_ratio="16:9")).shape == (540, 960, 3)
+    right = reframe(squeezed, CameraSettings(aspect_ratio="16:9", region=(0.6, 0.5, 1, 1)))
+    assert (right.shape, right.min()) == ((270, 384, 3), 255)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"aspect_ratio": "16:0"},
+        {"aspect_ratio": "9999:1"},
+        {"region": (0, 0, 640, 480)},
+        {"region": (0.5, 0, 0.5, 1)},
+        {"source": "rtsp://camera/main", "certificate_file": "camera.pem"},
+        {"source": "rtsps://camera:99999/main"},
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused(wrong):
+    with pytest.raises(ValueError, match="Value error"):
+        CameraSettings(**wrong)

@@ -64,12 +64,23 @@ class PiScene:
 class Picamera2:
     camera_controls = ("AfMode", "LensPosition", "FrameRate", "ExposureValue")
 
+    sensor_modes = tuple(  # a Camera Module 3's
+        {"size": size, "bit_depth": 10, "crop_limits": view}
+        for size, view in [
+            ((1536, 864), (768, 432, 3072, 1728)),
+            ((2304, 1296), (0, 0, 4608, 2592)),
+            ((4608, 2592), (0, 0, 4608, 2592)),
+        ]
+    )
+
     def __init__(self):
         self._folder = Path(os.environ["FAKE_PI_SCENE"])
-        self._frames = 0
+        self._frames, self.is_open = 0, False
+        self.notifyme_w = os.open(os.devnull, os.O_WRONLY)  # only close() frees it, and only once the camera opened
         self.global_camera_info()[0]
         if self._fault() == "busy":
             raise RuntimeError("Failed to acquire camera: Device or resource busy")
+        self.is_open = True
 
     @staticmethod
     def _fault():
@@ -80,12 +91,18 @@ class Picamera2:
     def global_camera_info():
         return [] if Picamera2._fault() == "unplugged" else [{"Id": "/base/soc/i2c0mux/i2c@1/imx708@1a"}]
 
-    def create_video_configuration(self, main, controls, queue=True):
-        assert set(controls) <= set(self.camera_controls)
-        return main
+    def create_video_configuration(self, main, controls, sensor=None, queue=True):
+        return main, controls, sensor
 
-    def configure(self, main):
+    def configure(self, configuration):
+        main, controls, sensor = configuration
         self._channels = {"RGB888": [0, 1, 2], "BGR888": [2, 1, 0]}[main["format"]]
+        self._cropped = not sensor or sensor["output_size"] == self.sensor_modes[0]["size"]  # the nearest in size
+        self.set_controls(controls)
+
+    def set_controls(self, controls):
+        assert set(controls) <= set(self.camera_controls)
+        self._gain = 2 ** (controls["ExposureValue"] / 2.2)
 
     def capture_array(self, name, wait):
         fault = self._fault()
@@ -95,9 +112,16 @@ class Picamera2:
         if fault != "frozen" or not self._frames:
             self._frames += 1
             self._picture = cv2.imread(str(self._folder / "scene.bmp"))
+            if self._cropped:
+                self._picture = cv2.resize(self._picture[80:-80, 107:-107], SIZE)
+            self._picture = cv2.convertScaleAbs(self._picture, alpha=self._gain)
             self._picture[0, 0] = self._frames % 256  # a sensor's noise
         return np.ascontiguousarray(self._picture[..., self._channels])
 
     def start(self): ...
     def cancel_all_and_flush(self): ...
-    def close(self): ...
+
+    def close(self):
+        if self.is_open:
+            self.is_open = False
+            os.close(self.notifyme_w)

@@ -1,4 +1,4 @@
-"""An RTSP server on loopback that wants a login and sends one picture uncompressed (RFC 4175), over TCP."""
+"""A camera on loopback that wants a login and sends one picture: over RTSP, uncompressed (RFC 4175), or as MJPEG."""
 
 import base64
 import contextlib
@@ -7,6 +7,8 @@ import struct
 import threading
 import time
 from itertools import count
+
+import cv2
 
 FPS = 20
 CLOCK_HZ = 90_000
@@ -17,10 +19,12 @@ class RtspCamera(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, picture, login: str):
+    def __init__(self, picture, login: str, tls=None):
         super().__init__(("127.0.0.1", 0), _Session)
         self.picture, self.login = picture, base64.b64encode(login.encode()).decode()
         self.lagging = False
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -38,6 +42,10 @@ class _Session(socketserver.StreamRequestHandler):
         while request := list(iter(lambda: self.rfile.readline().decode().strip(), "")):
             method, headers = request[0].split()[0], dict(line.split(": ", 1) for line in request[1:])
             allowed = headers.get("Authorization") == f"Basic {self.server.login}"
+            if method == "GET":
+                with contextlib.suppress(OSError):
+                    self._send_mjpeg(allowed)
+                return
             body = description if allowed and method == "DESCRIBE" else ""
             self.wfile.write(
                 f"RTSP/1.0 {'200 OK' if allowed else '401 Unauthorized'}\r\nCSeq: {headers['CSeq']}\r\n"
@@ -48,6 +56,19 @@ class _Session(socketserver.StreamRequestHandler):
                 with contextlib.suppress(OSError):
                     self._play()
                 return
+
+    def _send_mjpeg(self, allowed):
+        self.wfile.write(
+            f"HTTP/1.0 {'200 OK' if allowed else '401 Unauthorized'}\r\n"
+            'WWW-Authenticate: Basic realm="camera"\r\n'
+            "Content-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n".encode()
+        )
+        jpeg = cv2.imencode(".jpg", self.server.picture)[1].tobytes()
+        while allowed:
+            self.wfile.write(
+                b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
+            )
+            time.sleep(1 / FPS)
 
     def _play(self):
         began, sequence = time.monotonic(), count()

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from mgface_edge.camera.capture import Stream, UsbCamera, VideoFile
+from mgface_edge.camera.capture import UsbCamera, VideoFile
 from mgface_edge.camera.picamera import PiCamera, pi_camera_is_attached
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.camera.source import Source
+from mgface_edge.camera.stream import Stream
 from mgface_edge.errors import UserError
 
 BY_ID = Path("/dev/v4l/by-id")
@@ -29,7 +30,7 @@ def open_source(settings: CameraSettings) -> Source:
     if settings.is_file:
         return VideoFile(Path(source))
     if settings.is_stream:
-        return Stream(source, settings.password_file)
+        return Stream(settings)
     return UsbCamera(f"/dev/video{source}" if source.isdecimal() else source, settings)
 
 

@@ -8,24 +8,26 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from mgface_edge.camera.choose import open_source, with_stable_name
+from mgface_edge.camera.exposure import FaceExposure
+from mgface_edge.camera.framing import reframe
+from mgface_edge.camera.picamera import PiCamera
 from mgface_edge.camera.settings import CameraSettings
-from mgface_edge.camera.source import CameraLost, Source
-from mgface_edge.domain import Frame, Image
+from mgface_edge.camera.source import KEY_FRAME_SECONDS, CameraLost, Source
+from mgface_edge.domain import Floats, Frame, Image
 from mgface_edge.errors import UsageError, UserError
+from mgface_edge.faults import Fault
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
 _SILENT_SECONDS = 3.0
-_FROZEN_SECONDS = 5.0  # an RTSP camera may send a still scene unchanged from one key frame to the next
+_FROZEN_SECONDS = 5.0
 _REOPEN_SECONDS = 1.0
 _OPEN_SECONDS = 15.0
-_MOST_STUCK_READERS = 3
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+_MOST_STUCK_READERS = 8  # a stream's ends by itself, after KEY_FRAME_SECONDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,30 +44,35 @@ class Feed:
     def __init__(
         self, settings: CameraSettings, open_camera: Callable[[], Source], now: Callable[[], float] = time.monotonic
     ) -> None:
-        self.fault: str | None = None
-        """`camera_silent` or `camera_frozen`."""
+        self.fault: Fault | None = None
         self._settings = settings
         self._open_camera = open_camera
         self._now = now
-        self._news = threading.Condition()
+        self._arrival = threading.Condition()
         self._newest: Frame | None = None
         self._changed_at = self._opened_at = now()
         self._readers: list[threading.Thread] = []
         self._opened, self._wanted = threading.Event(), threading.Event()
         self._refusal: UserError | None = None
-        self._ended = self._stopped = False
+        self._ended = self._stopped = self._opening_stream = False
+        self._exposure = FaceExposure()
+        # A stream starts at a key frame, and may send a still scene unchanged from one to the next.
+        self._key_frame_seconds = KEY_FRAME_SECONDS if settings.is_stream else 0
 
     def open(self, patient: bool = False) -> None:
         """Raises UserError if there is no such camera, unless `patient`. Later faults are mended by reopening it."""
         self._start_reader()
-        if not self._opened.wait(_OPEN_SECONDS):
+        if not self._opened.wait(_OPEN_SECONDS + (0 if patient else 2 * self._key_frame_seconds)):
+            if patient and self._settings.is_stream:
+                self._opened.set()
+                return
             raise UserError("The camera does not answer", "Unplug it and plug it in again, or restart the board.")
         if not self._refusal:
             return
         if not patient or self._settings.is_file or isinstance(self._refusal, UsageError):
             raise self._refusal
         log.warning("%s Waiting for the camera.", self._refusal)
-        self.fault, self._changed_at = "camera_silent", -math.inf
+        self.fault, self._changed_at = Fault.CAMERA_SILENT, -math.inf
         self._start_reader()
 
     def __iter__(self) -> Iterator[Frame | None]:
@@ -74,9 +81,9 @@ class Feed:
         self._wanted.set()
         given: Frame | None = None
         while not self._stopped:
-            with self._news:
+            with self._arrival:
                 if self._newest is given and not self._ended:
-                    self._news.wait(_TICK_SECONDS)
+                    self._arrival.wait(_TICK_SECONDS)
                 frame, changed_at, ended = self._newest, self._changed_at, self._ended
             self._check_health()
             if frame is given or frame is None:
@@ -87,6 +94,13 @@ class Feed:
             repeated = given is not None and frame.image is given.image
             given = frame
             yield Repeat(frame.image, frame.captured_at) if repeated else Frame(frame.image, changed_at)
+
+    def faults(self) -> list[Fault]:
+        return [self.fault] if self.fault else []
+
+    def expose_for(self, image: Image, box: Floats) -> None:
+        """`box` is the face's in `image`: left, top, width, height. Only a Pi camera can follow."""
+        self._exposure.meter(image, box, self._now())
 
     def stop(self) -> None:
         """Safe in a signal handler."""
@@ -100,25 +114,26 @@ class Feed:
     def next_picture(self) -> Image:
         """For other threads: the first new picture from now on."""
         asked_at = self._now()
-        with self._news:
-            if not self._news.wait_for(lambda: self._newest and self._changed_at > asked_at, _SILENT_SECONDS):
+        with self._arrival:
+            if not self._arrival.wait_for(lambda: self._newest and self._changed_at > asked_at, _SILENT_SECONDS):
                 raise UserError("The daemon's camera gives no picture", "Check the camera and its cable.")
             assert self._newest
             return self._newest.image
 
     def _check_health(self) -> None:
         now, newest = self._now(), self._newest
+        unchanged_seconds = now - self._changed_at - self._key_frame_seconds
         fault = None
         if now - (newest.captured_at if newest else self._changed_at) > _SILENT_SECONDS:
-            fault = "camera_silent"
-        elif newest and now - self._changed_at > _FROZEN_SECONDS and np.ptp(newest.image[::16, ::16]) > 0:
-            fault = "camera_frozen"  # an unlit doorway is all black, and that is no fault
+            fault = Fault.CAMERA_SILENT
+        elif newest and unchanged_seconds > _FROZEN_SECONDS and np.ptp(newest.image[::16, ::16]) > 0:
+            fault = Fault.CAMERA_FROZEN  # an unlit doorway is all black, and that is no fault
         if fault and not self.fault:
             log.warning("The camera gives no new picture, so nobody is recognised. Check the camera and its cable.")
         elif self.fault and not fault:
             log.info("The camera works again.")
         self.fault = fault
-        if fault and not self._settings.is_file and now - self._opened_at > _FROZEN_SECONDS:
+        if fault and not (self._settings.is_file or self._opening_stream) and now - self._opened_at > _FROZEN_SECONDS:
             self._start_reader()
 
     def _start_reader(self) -> None:
@@ -138,7 +153,7 @@ class Feed:
     def _keep_reading(self) -> None:
         while self._is_the_reader():
             try:
-                with closing(self._open_camera()) as source:
+                with closing(self._open_source()) as source:
                     self._opened.set()
                     if self._settings.is_file:  # a camera is read at once, or old frames would pile up in it
                         self._wanted.wait()
@@ -149,19 +164,34 @@ class Feed:
                     self._refusal = refusal
                     self._opened.set()
                     return
+                if self._refusal is None or refusal.cause != self._refusal.cause:
+                    log.warning("%s", refusal)  # a new certificate or password, say
+                self._refusal = refusal
             except CameraLost:
                 pass
             time.sleep(_REOPEN_SECONDS)
 
+    def _open_source(self) -> Source:
+        """A stream's opening is slow, but times out by itself, so nothing replaces its reader meanwhile."""
+        if not self._settings.is_stream:
+            return self._open_camera()
+        self._opening_stream = True
+        try:
+            return self._open_camera()
+        finally:
+            self._opened_at, self._opening_stream = self._now(), False
+
     def _read(self, source: Source) -> None:
         while self._is_the_reader():
+            if isinstance(source, PiCamera):
+                source.compensate(self._exposure.stops(self._now()))
             image = source.read()
             captured_at = self._now()
-            image = None if image is None else self._upright(image)
-            with self._news:
+            image = None if image is None else reframe(image, self._settings)
+            with self._arrival:
                 if not self._is_the_reader():
                     return
-                self._news.notify_all()
+                self._arrival.notify_all()
                 if image is None:
                     self._ended = True
                     return
@@ -170,11 +200,6 @@ class Feed:
                 else:
                     self._changed_at = captured_at
                 self._newest = Frame(image, captured_at)
-
-    def _upright(self, image: Image) -> Image:
-        if self._settings.rotation:
-            image = cv2.rotate(image, _TURNS[self._settings.rotation])
-        return cv2.flip(image, 1) if self._settings.mirror else image
 
 
 def _same(image: Image, other: Image) -> bool:

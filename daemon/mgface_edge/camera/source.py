@@ -4,6 +4,9 @@ from typing import Protocol
 
 from mgface_edge.domain import Image
 
+KEY_FRAME_SECONDS = 20
+"""The longest wait for a stream's key frame."""
+
 
 class CameraLost(Exception):
     """No picture came, and none will until the camera is opened again."""

@@ -15,6 +15,7 @@ from mgface_edge import control
 from mgface_edge.access.lockdown import is_locked_down
 from mgface_edge.app.board import end_of_certificates, read_board
 from mgface_edge.camera.feed import Repeat, open_feed
+from mgface_edge.camera.framing import likely_aspect_ratio
 from mgface_edge.camera.light import light_of
 from mgface_edge.clock import SiteClock
 from mgface_edge.config import Config
@@ -132,6 +133,8 @@ class Examination:
             self._picture = frames[-1].image
             if len(frames) > 1 and all(isinstance(frame, Repeat) for frame in frames[1:]):
                 raise Warn("Every picture was the same. Check that the lens is uncovered and the camera is live.")
+        if ratio := likely_aspect_ratio(self._picture, self._config.camera):
+            raise Warn(f'The picture looks squeezed to half its width. If so, set camera.aspect_ratio = "{ratio}".')
         return "A picture of {1}x{0}".format(*self._picture.shape)
 
     def _light(self) -> str | None:
