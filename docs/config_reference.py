@@ -1,4 +1,4 @@
-"""Prints config-reference.md from the config's models. `make docs` runs it."""
+"""Prints reference/config.md from the config's models. `make docs` runs it."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ INTRO = """\
 The daemon runs with no config at all. It reads the TOML file named by `--config`, else by `$MGFACE_CONFIG`, else
 `config.toml` in the home. `MGFACE_SECTION__KEY` in the environment overrides the file, as in
 `MGFACE_DOOR__PULSE_SECONDS=5`. An unknown key is refused. A key that ends in `_file` is found from the config's
-folder. [configs/](../configs) holds examples.
+folder. `configs/` in the repository holds examples.
 """
 SCHEMA = Config.model_json_schema()
 KINDS = {"boolean": "true or false", "string": "text", "integer": "whole number", "number": "number"}
@@ -60,4 +60,5 @@ def table(heading: str, name: str, section: dict[str, Any]) -> Iterator[str]:
 if __name__ == "__main__":
     print(INTRO, end="")
     for name, section in SCHEMA["properties"].items():
-        print(*table(f"[{name}]", name, resolved(section)), sep="\n")
+        item = resolved(resolved(section).get("items", {}))
+        print(*table(f"[[{name}]]" if item else f"[{name}]", name, item or resolved(section)), sep="\n")

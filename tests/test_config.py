@@ -128,3 +128,29 @@ def test_a_password_in_the_wrong_place_is_not_repeated(file, content):
 def test_the_command_exits_with_2_and_one_line(cli, tmp_path, file):
     for path in (tmp_path / "missing.toml", tmp_path, file("dor = 1")):
         assert len(cli("run", "--config", path, expect=2).stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("part", ["a", '"a"', " 'a' "])
+def test_a_key_of_thousands_of_parts_is_refused_unparsed(file, part):
+    with pytest.raises(UsageError, match="key of over 16 parts"):
+        load_config(file(".".join([part] * 20_000) + " = 1"))
+
+
+@pytest.mark.parametrize("key", ["mqtt.password_file", "camera.source", "console.cert_file"])
+def test_a_nul_is_refused_by_its_key(file, key):
+    with pytest.raises(UsageError, match=f"{key}.*NUL"):
+        load_config(file(f'{key} = "a\\u0000b"'))
+
+
+@pytest.mark.parametrize("name", ["MGFACE_RULES__ALLOW", "MGFACE_RULES", "MGFACE_SCREEN__TEXTS"])
+def test_deeply_nested_json_in_the_environment_is_refused(monkeypatch, name):
+    monkeypatch.setenv(name, "[" * 50_000)
+    with pytest.raises(UsageError, match="nested too deeply"):
+        load_config()
+
+
+@pytest.mark.parametrize("line", ["door.name = 'front door'", "screen.language = '!'", "screen.texts.idle = ' x'"])
+def test_no_error_shows_a_pattern(file, line):
+    with pytest.raises(UsageError) as refusal:
+        load_config(file(line))
+    assert "match pattern" not in str(refusal.value) and "^" not in str(refusal.value)

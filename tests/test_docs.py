@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,11 @@ def test_every_test_that_the_docs_point_to_exists():
     named = set(re.findall(r"`(test_\w+)`", "".join(page.read_text() for page in PAGES)))
     written = re.findall(r"^def (test_\w+)", "".join(map(Path.read_text, ROOT.glob("tests/**/*.py"))), re.MULTILINE)
     assert named and named - set(written) == set()
+
+
+def test_the_help_lists_every_command_under_a_task_with_its_whole_summary(cli):
+    listed = " ".join(cli("--help").stdout.split())
+    for name, command in COMMANDS.items():
+        if name.count(" ") == 1:
+            assert f"{name.split()[1]} {command.get_short_help_str(1000)}" in listed
+    assert cli("--version").stdout == f"mgface-edge {version('mgface-edge')}\n"

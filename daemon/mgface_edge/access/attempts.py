@@ -90,7 +90,7 @@ class Attempts:
     def drop_pending(self, now: float) -> Iterator[AccessAttempt]:
         if attempt := self.pending:
             self.pending = None
-            if attempt.person_id is None:
+            if attempt.person_id is None and attempt.reason is Reason.SECOND_FACTOR_MISSING:
                 self.limiter.note_miss("pin", now)
             yield attempt
 
@@ -114,20 +114,28 @@ class Attempts:
         if self.pending and "pin" in self.pending.missing:
             yield from self._add(self.pending.person_id, "pin", entry, now)
             return
-        attempt = AccessAttempt(None, {"pin": entry})
-        if self._policy().takes_a_pin_alone:
-            if self.limiter.must_wait("pin", now):  # it can still go with a badge or a face
-                attempt.reason = Reason.TOO_MANY_PINS
-            else:
-                holders = [one for one in self._people.people_with_pin(entry.pin) if self._check(one).accepts({"pin"})]
-                if len(holders) == 1:
-                    yield from self._judge(AccessAttempt(holders[0].id, {"pin": entry}), now)
-                    return
-                attempt.reason = Reason.WRONG_PIN
-                self.limiter.note_miss("pin", now)
-        yield from self.drop_pending(now)
+        ways = self._policy().ways_with_a_pin
+        attempt = AccessAttempt(None, {"pin": entry}, Reason.CREDENTIAL_NOT_ACCEPTED)
+        if "pin" in ways and self.limiter.must_wait("pin", now):
+            attempt.reason = Reason.TOO_MANY_PINS
+        elif "pin" in ways:
+            holders = [one for one in self._people.people_with_pin(entry.pin) if self._takes_pin_alone(one)]
+            if len(holders) == 1:
+                yield from self._judge(AccessAttempt(holders[0].id, {"pin": entry}), now)
+                return
+            attempt.reason = Reason.WRONG_PIN
+            self.limiter.note_miss("pin", now)
+        elif ways:
+            attempt.reason = Reason.SECOND_FACTOR_MISSING
+        if ways <= {"pin"}:
+            yield attempt
+            return
+        yield from self.drop_pending(now)  # it may be the first of two factors
         self.pending, attempt.ends_at = attempt, now + SECOND_FACTOR_SECONDS
-        yield Prompt("show_badge", SECOND_FACTOR_SECONDS)
+        yield Prompt("show_badge" if any("badge" in way for way in ways) else "look_here", SECOND_FACTOR_SECONDS)
+
+    def _takes_pin_alone(self, person: Person) -> bool:
+        return self._check(person).accepts({"pin"})
 
     def _judge(self, attempt: AccessAttempt, now: float) -> Iterator[AccessAttempt | Prompt]:
         """Everything is looked up again, since a credential may have been revoked while it waited."""

@@ -68,9 +68,10 @@ class AccessPolicy:
         return self.own.model_copy(update=merged)
 
     @property
-    def takes_a_pin_alone(self) -> bool:
-        rules = (rule for layer in self._layers for rule in (*layer.allow, *layer.limit))
-        return any("pin" in (rule.credentials or ()) and self._is_here(rule) for rule in rules)
+    def ways_with_a_pin(self) -> set[str]:
+        """The entries of `credentials` that hold a PIN, for anyone at any time."""
+        rules = (rule for layer in self._layers for rule in (*layer.allow, *layer.limit) if self._is_here(rule))
+        return {entry for rule in rules for entry in rule.credentials or () if "pin" in entry}
 
     def check(
         self, person: Person, moment: Moment, masked: bool | None = None, qr_pass: QrPass | None = None

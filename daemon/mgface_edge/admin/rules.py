@@ -87,26 +87,40 @@ class AccessChange:
 @action(Role.VIEWER)
 def check_access(admin: Admin, who: str, door: str | None = None, at: date | None = None) -> AccessCheck:
     """`at` is on the site's wall clock. Another door's own config can refuse more than the owner knows of."""
+    checks = check_every_door(admin, who, at)
+    if door is None:
+        return checks[0]
+    named = [one for one in checks if one.door == door] or [one for one in checks if one.door.lower() == door.lower()]
+    if len(named) != 1:
+        raise UsageError(f"No door is called {door!r:.40}", f"Choose from {', '.join(one.door for one in checks)}.")
+    return named[0]
+
+
+@action(Role.VIEWER)
+def check_every_door(admin: Admin, who: str, at: date | None = None) -> list[AccessCheck]:
+    """This door first."""
     person, policy = find_person(admin.home, who), _policy(admin)
-    doors = door_names(admin.home, policy.door)
-    if door is not None:
-        named = [name for name in doors if name == door] or [name for name in doors if name.lower() == door.lower()]
-        if len(named) != 1:
-            raise UsageError(f"No door is called {door!r:.40}", f"Choose from {', '.join(doors)}.")
-        policy = replace(policy, door=named[0])
     moment = SiteClock(admin.home).read()
     if at is not None:
         moment = Moment(time := start_of(at, policy.rules.zone), time, True)
-    verdict = policy.check(person, moment)
     with Store(admin.home).reading() as gallery:
-        record = gallery.record(person.id)
-    held = {"face": record and record.samples, "badge": person.badges, "pin": person.pin_hash, "pass": person.passes}
-    refusals = list(verdict.refusals)
-    refusals += [Reason.CREDENTIAL_NOT_ACCEPTED] * (not verdict.accepts(kind for kind in held if held[kind]))
-    refusals += [Reason.OBSERVE_ONLY] * policy.rules.observe_only
-    combinations = sorted("+".join(kind for kind in held if kind in whole) for whole in verdict.combinations)
-    at = moment.time.astimezone(policy.rules.zone)
-    return AccessCheck(person, policy.door, at, tuple(refusals), tuple(combinations))
+        held = {
+            "face": gallery.photos(person.id),
+            "badge": person.badges,
+            "pin": person.pin_hash,
+            "pass": person.passes,
+        }
+    checks = []
+    for door in door_names(admin.home, policy.door):
+        verdict = replace(policy, door=door).check(person, moment)
+        refusals = list(verdict.refusals)
+        refusals += [Reason.CREDENTIAL_NOT_ACCEPTED] * (not verdict.accepts(kind for kind in held if held[kind]))
+        refusals += [Reason.OBSERVE_ONLY] * policy.rules.observe_only
+        ways = sorted("+".join(kind for kind in held if kind in whole) for whole in verdict.combinations)
+        checks.append(
+            AccessCheck(person, door, moment.time.astimezone(policy.rules.zone), tuple(refusals), tuple(ways))
+        )
+    return checks
 
 
 @action(Role.VIEWER)

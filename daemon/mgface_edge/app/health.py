@@ -49,7 +49,8 @@ class HealthMonitor:
         """The rates of the last report, with the state and the faults as they are now."""
         status = self._site.ask("status")
         state = {key: status[key] for key in ("mode", "people", "clock", "faults")}
-        return self._figures | self._models | state | {"failed_tasks": tasks.failing()}
+        doorway = self._site.requests.get("doorway", dict)()
+        return self._figures | self._models | state | doorway | {"failed_tasks": tasks.failing()}
 
     def check(self) -> None:
         now = time.monotonic()

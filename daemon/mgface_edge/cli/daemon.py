@@ -160,10 +160,10 @@ def check(
     import json
 
     from mgface_edge.admin.rules import check_access
+    from mgface_edge.people.enrolment.details import parse_details
     from mgface_edge.people.person import printable
-    from mgface_edge.people.validity import parse_validity
 
-    found = check_access(_admin(config), who, door, parse_validity(at, "--at") if at else None)
+    found = check_access(_admin(config), who, door, parse_details({"valid_from": at})["valid_from"] if at else None)
     if as_json:
         print(json.dumps(found.to_json()))
         return
