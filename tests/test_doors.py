@@ -96,7 +96,7 @@ def test_a_running_owner_lets_a_door_in_at_once_and_another_model_is_embedded_an
 ):
     cli("enroll", portraits[GRACE])
     (grace,) = everyone(home).values()
-    foreign = [type(one)(one.photo, one.crop, {"another-model": bytes(64)}) for one in grace.portraits]
+    foreign = [type(one)(one.photo, one.crop, {"another-model": bytes(64)}) for one in grace.samples]
     daemon = cli.start("run", "--broker", broker.url, env=PiScene(tmp_path).env)
     daemon.wait_output("Ready")
     token, back = invite(cli, broker), other("back")
@@ -113,7 +113,7 @@ def test_a_running_owner_lets_a_door_in_at_once_and_another_model_is_embedded_an
     back("run", "--source", video, env=NO_LIVENESS)
     assert [message.json["reason"] for message in heard.settle().on("back/decision")] == ["granted"]
     with Store(back.home).reading() as gallery:
-        assert set(gallery.dossier(grace.person).portraits[0].templates) == {"another-model", bundle.model_id}
+        assert set(gallery.record(grace.person).samples[0].templates) == {"another-model", bundle.model_id}
 
 
 def test_an_owner_with_no_camera_is_restored_on_a_new_board_and_its_door_follows(cli, other, broker, tmp_path):
@@ -150,7 +150,7 @@ def test_a_door_works_under_the_owners_rules_before_the_owners_daemon_has_ever_r
     cli("people", "resume", "Made-up One")
     with closing(Node(back.home).start()) as door:
         door.wait_answer(one.person, "mask_required")
-        assert door.sync.rules().mask == "required"
+        assert door.policy().rules.mask == "required"
 
 
 def test_an_owner_gives_its_default_name_away_only_if_it_has_never_run_under_it(cli, broker):

@@ -1,4 +1,4 @@
-"""One roster at several doors, on real mosquitto: outages, replays, removal and the shared log."""
+"""One list of people at several doors, on real mosquitto: outages, replays, removal and the shared log."""
 
 import random
 import shutil
@@ -12,22 +12,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mgface_edge.access.lockdown import save_lockdown
-from mgface_edge.admin import doors as admin
+from mgface_edge.admin import doors, invitations
 from mgface_edge.audit.entries import Entry, Query, append, find, log_path
 from mgface_edge.audit.merging import Mark, excerpt, merge
 from mgface_edge.clock import Moment
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.hardware.settings import MqttSettings
 from mgface_edge.people.backup import back_up, restore
 from mgface_edge.people.person import Person, new_person_id
 from mgface_edge.people.store import Store
-from mgface_edge.replication import door_status as rollcall
-from mgface_edge.replication import follower, joining, reporter
+from mgface_edge.replication import door_status, follower, joining, reporter
 from mgface_edge.replication.envelope import Unreadable, new_key, seal, sign, unseal, verify
 from mgface_edge.replication.membership import Membership
-from mgface_edge.replication.messages import PAGE_REVISIONS, Change, Page, Version, topic_of
-from mgface_edge.replication.overview import list_doors
-from mgface_edge.replication.publisher import read_page
+from mgface_edge.replication.messages import PAGE_REVISIONS, PROTOCOL, Change, Page, Version, topic_of
+from mgface_edge.replication.pages import read_page
 from mgface_edge.replication.registry import Registry
 from mgface_edge.replication.replica import Replica
 from mgface_edge.replication.token import Token
@@ -39,7 +36,7 @@ from support.waiting import wait_for
 @pytest.fixture
 def site(broker, tmp_path, monkeypatch):
     """With the owner running, and with shorter waits."""
-    for module, name in ((reporter, "REPORT"), (follower, "REPORT"), (rollcall, "STUCK"), (follower, "QUIET")):
+    for module, name in ((reporter, "REPORT"), (follower, "REPORT"), (door_status, "STUCK"), (follower, "QUIET")):
         monkeypatch.setattr(module, f"{name}_SECONDS", 0.4)
     site = Site(tmp_path, broker)
     site.owner.start()
@@ -48,7 +45,7 @@ def site(broker, tmp_path, monkeypatch):
 
 
 def enrol(site, *people) -> list[Person]:
-    return [dossier.person for dossier in put(site.owner.home, *people)]
+    return [record.person for record in put(site.owner.home, *people)]
 
 
 def crowd(count):
@@ -72,7 +69,7 @@ def needs_scrub(home):
 
 def opened_pages(door, messages) -> bytes:
     own = Membership.load(door.home)
-    return b"".join(unseal(own.roster_keys, topic, verify(own.owner_key, topic, body)) for topic, body in messages)
+    return b"".join(unseal(own.site_keys, topic, verify(own.owner_key, topic, body)) for topic, body in messages)
 
 
 def test_a_single_door_opens_no_connection_and_adds_no_file(site):
@@ -89,7 +86,7 @@ def test_a_single_door_opens_no_connection_and_adds_no_file(site):
 def test_the_broker_learns_nothing_and_keeps_nothing_of_an_erased_person(site):
     tap = Tap(site.broker)
     gone, *_ = enrol(site, "Zebedee Made-up", *crowd(40))
-    template = everyone(site.owner.home)[gone.id].portraits[0].templates["synthetic"]
+    template = everyone(site.owner.home)[gone.id].samples[0].templates["synthetic"]
     back = site.add("back")
     back.wait_answer(gone, "granted")
     assert everyone(back.home) == everyone(site.owner.home)
@@ -124,9 +121,9 @@ def test_replayed_and_forged_messages_undo_nothing_even_at_a_door_that_restarts(
 
     # Another door has the roster's key, but not the owner's.
     own, intruder = Membership.load(back.home), synthetic("Made-up Intruder")
-    change = Change(revision=6, person_id=intruder.person.id, dossier=intruder.to_json())
-    topic, page = topic_of(own.owner_key, "page", 0), Page(era=1, since=0, through=6, changes=(change,))
-    sealed = seal(own.roster_keys[-1], topic, page.encode())
+    change = Change(revision=6, person_id=intruder.person.id, record=intruder.to_json())
+    topic, page = topic_of(own.owner_key, "page", 0), Page(epoch=1, since=0, through=6, changes=(change,))
+    sealed = seal(own.site_keys[-1], topic, page.encode())
     forged = [(topic, sign(new_key(), topic, sealed)), (topic, sealed), (topic, b"{}")]
     tap.replay(reversed(recorded := tap.heard()), retain=True)
     reports = len(tap.heard("report"))
@@ -164,16 +161,16 @@ def test_pages_in_any_order_never_take_a_person_back_and_end_at_the_owners_roste
             else:
                 gallery.erase(people.pop(slot).person.id)
         with owner.reading() as gallery:
-            newest = [read_page(gallery, 1, number) for number in range(-(-gallery.revision // PAGE_REVISIONS))]
+            newest = [read_page(gallery, 1, number, KEY)[0] for number in range(-(-gallery.revision // PAGE_REVISIONS))]
         pages += newest
     replica, goal, versions = Replica(door, "owner"), Version(1, 0, gallery.revision), {}
     for page in rng.sample(pages, min(len(pages), 20)) + newest + rng.sample(pages, 3):
-        replica.advance(goal, [page])
-        now = {key: dossier.version for key, dossier in everyone(door.home).items()}
+        replica.advance(goal, PROTOCOL, [page])
+        now = {key: record.version for key, record in everyone(door.home).items()}
         assert all(version >= versions.get(key, 0) for key, version in now.items())
         versions = dict.fromkeys(versions, float("inf")) | now
     assert everyone(door.home) == everyone(owner.home)
-    assert replica.position.whole
+    assert replica.position.complete
 
 
 def test_a_door_works_alone_and_catches_up_from_a_broker_that_lost_everything(site):
@@ -189,7 +186,7 @@ def test_a_door_works_alone_and_catches_up_from_a_broker_that_lost_everything(si
     suspend(site, first)
     later = enrol(site, *crowd(300))
     site.broker.start()
-    admin.stand_in(site.owner.home, MqttSettings(broker=site.broker.url), locked_down=lambda: False)
+    doors.tell_doors(site.owner.admin)
     back.start().wait_answer(later[-1], "granted")
     assert back.admits(first) == "suspended"
     assert everyone(back.home) == everyone(site.owner.home)
@@ -211,16 +208,16 @@ def test_a_removed_door_drops_its_roster_and_cannot_read_what_follows(site):
     back.wait_answer(person, "granted")
     back.stop()
     old = Membership.load(back.home)
-    admin.remove(site.owner.home, "back")
+    invitations.remove(site.owner.admin, "back")
     (newcomer,) = enrol(site, "Made-up Newcomer")
     side.wait_answer(newcomer, "granted")
 
     for topic, payload in Tap(site.broker).heard("page/0") + Tap(site.broker).heard("head"):
         with pytest.raises(Unreadable):
-            unseal(old.roster_keys, topic, verify(old.owner_key, topic, payload))
+            unseal(old.site_keys, topic, verify(old.owner_key, topic, payload))
     back.start().wait_answer(person, "unknown")
     assert back.sync.faults() == ["door_removed"]
-    assert [door["door"] for door in list_doors(site.owner.home)] == ["side"]
+    assert [door.name for door in site.listed()] == ["side"]
     back.stop()
     site.add("back").wait_answer(newcomer, "granted")
 
@@ -243,10 +240,10 @@ def test_of_two_doors_that_slip_in_on_one_token_only_one_gets_the_roster(site, m
 
 
 def test_the_owner_refuses_an_expired_token_whatever_the_door_believes(site):
-    token = admin.invite(site.owner.home, "back", site.broker.url, 1e-9, "front")
+    token = invitations.invite(site.owner.admin, "back", site.broker.url, 1e-9, "front")
     with pytest.raises(UserError, match="expired"):
         site.add("back", token.replace(expires=2**40))
-    assert list_doors(site.owner.home) == []
+    assert site.listed() == []
 
 
 def test_a_join_that_the_owner_refuses_leaves_the_door_as_it_was(site, monkeypatch):
@@ -277,7 +274,7 @@ def test_a_door_that_waits_in_vain_for_a_change_admits_nobody_and_the_owner_says
     back = site.add("back")
     back.wait_answer(leaver, "granted")
     with Store(site.owner.home).writing() as gallery:
-        gallery.put(replace(big := synthetic("Made-up Big"), portraits=(replace(big.portraits[0], crop=bytes(10**5)),)))
+        gallery.put(replace(big := synthetic("Made-up Big"), samples=(replace(big.samples[0], crop=bytes(10**5)),)))
         gallery.erase(leaver.id)
     back.wait_answer(leaver, "roster_stale")
     wait_for(lambda: site.owner.sync.faults() == ["sync_failed"], "the owner's fault")
@@ -322,13 +319,13 @@ def test_groups_decide_which_door_admits_whom_and_a_door_can_only_narrow_that(si
     )
     allow = [{"groups": ["nurse"], "doors": ["front", "ward"]}, {"groups": ["chemist"], "doors": ["ward", "pharmacy"]}]
     ward = site.add("ward", rules={"allow": [{"groups": ["chemist"]}]})
-    doors = [site.owner, ward, site.add("pharmacy"), site.add("cellar")]
+    nodes = [site.owner, ward, site.add("pharmacy"), site.add("cellar")]
     site.owner.sections = {"rules": {"allow": allow}}
     site.owner.load_config()
-    for door in doors[2:]:
+    for door in nodes[2:]:
         door.wait_answer(nurse, "group_not_allowed")
     site.wait_settled()
-    admitted = [[person.name for person in (nurse, chemist) if door.admits(person) == "granted"] for door in doors]
+    admitted = [[person.name for person in (nurse, chemist) if door.admits(person) == "granted"] for door in nodes]
     assert admitted == [["nurse"], ["chemist"], ["chemist"], []]
 
 
@@ -368,7 +365,7 @@ def test_doors_follow_an_owner_that_was_rolled_back_but_the_erased_stay_erased(s
     site.owner.start()
     back.wait_answer(stays, "suspended")
     assert (back.admits(lost), back.admits(erased)) == ("unknown", "unknown")
-    assert Registry.load(site.owner.home).era > 1
+    assert Registry.load(site.owner.home).epoch > 1
     wait_for(lambda: len(Tap(site.broker).heard("page")) == 1, "the old pages to be cleared")
 
 
@@ -404,7 +401,7 @@ def test_a_door_admits_nobody_while_the_owner_has_a_rule_that_it_does_not_know(s
     site.owner.stop()
     registry = Registry.load(site.owner.home)
     topic = topic_of(registry.owner_key, "head")
-    newer = seal(registry.roster_keys[-1], topic, b'{"order": [1, 99, 1], "policy": {"rules": {"curfew": true}}}')
+    newer = seal(registry.site_keys[-1], topic, b'{"order": [1, 99, 1], "policy": {"rules": {"curfew": true}}}')
     tap, message = Tap(site.broker), (topic, sign(registry.signing_key, topic, newer))
     # A door reads only the last message on a topic, and the owner's parting one may still be on its way.
     wait_for(lambda: tap.replay([message]) or back.admits(person) == "roster_stale", "roster_stale")

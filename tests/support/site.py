@@ -4,15 +4,16 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mgface_edge.access.lockdown import is_locked_down
+from mgface_edge.access.lockdown import Lockdown, is_locked_down
 from mgface_edge.access.policy import AccessPolicy
-from mgface_edge.admin import doors as admin
+from mgface_edge.admin import doors, invitations
+from mgface_edge.admin.context import Actor, Admin
 from mgface_edge.clock import Moment
 from mgface_edge.config import Config, check_config
-from mgface_edge.hardware.settings import MqttSettings
+from mgface_edge.control import NotRunning
+from mgface_edge.mqtt.settings import MqttSettings
 from mgface_edge.people.store import Store
 from mgface_edge.replication import joining
-from mgface_edge.replication.overview import list_doors
 from mgface_edge.replication.replicator import Replicator
 from mgface_edge.replication.settings import site_defaults
 from support.waiting import wait_for
@@ -24,7 +25,7 @@ class Node:
     def __init__(self, home: Path, **sections):
         home.mkdir(exist_ok=True)
         self.home, self.sections = home, sections
-        self._running = ExitStack()
+        self._running, self._requests = ExitStack(), {}
 
     def load_config(self) -> Config:
         self.config = check_config({"the site": site_defaults(self.home), "the test": self.sections})
@@ -32,12 +33,23 @@ class Node:
 
     def start(self):
         self.load_config()
-        sync = Replicator(self.home, lambda: self.config, self.load_config, lambda: is_locked_down(self.home))
-        self.sync = self._running.enter_context(sync)
+        self.sync = Replicator(self.home, lambda: self.config, self.load_config, Lockdown(self.home), self.ask)
+        self._running.enter_context(self.sync)
+        self._requests = self.sync.requests
         return self
+
+    def ask(self, request, **arguments):
+        if request not in self._requests:
+            raise NotRunning(self.home)
+        return self._requests[request](**arguments)
+
+    @property
+    def admin(self) -> Admin:
+        return Admin(self.home, Actor("tester"), self.load_config, self.ask)
 
     def stop(self):
         self._running.close()
+        self._requests = {}
 
     close = stop
 
@@ -70,7 +82,7 @@ class Site:
         self.nodes = [self.owner]
 
     def invite(self, name, url=None):
-        return admin.invite(self.owner.home, name, url or self.broker.url, 1, "front")
+        return invitations.invite(self.owner.admin, name, url or self.broker.url, 1, "front")
 
     def add(self, name, token=None, **sections) -> Node:
         token = token or self.invite(name)
@@ -80,11 +92,10 @@ class Site:
 
     def wait_settled(self):
         """Until the owner has heard that every door is up to date."""
+        wait_for(lambda: not doors.unconfirmed(self.owner.admin), "every door to catch up")
 
-        def settled():
-            return all((door["state"], door["changes_behind"]) == ("online", 0) for door in list_doors(self.owner.home))
-
-        wait_for(settled, "every door to catch up")
+    def listed(self):
+        return [door for door in doors.list_doors(self.owner.admin) if not door.is_local]
 
     def close(self):
         for node in self.nodes:

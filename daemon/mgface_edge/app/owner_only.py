@@ -1,9 +1,11 @@
-"""The daemon of a roster's owner that is no door itself: an office PC, say."""
+"""The daemon of a site's owner that is no door itself: an office PC, say."""
 
 import logging
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, NoReturn
 
 from mgface_edge import control
 from mgface_edge.app.maintenance import expired_people_purged
@@ -11,16 +13,68 @@ from mgface_edge.app.signals import Signals
 from mgface_edge.app.site import Site
 from mgface_edge.audit.recorder import Recorder
 from mgface_edge.config import Config
-from mgface_edge.people.store import POLL_SECONDS
+from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
+from mgface_edge.people.store import POLL_SECONDS, Store
 from mgface_edge.replication.registry import Registry
 
 
-def serve_roster(home: Path, load_config: Callable[[], Config], signals: Signals) -> None:
+def serve_site(home: Path, load_config: Callable[[], Config], signals: Signals) -> None:
     """Returns on SIGTERM."""
     Registry.require(home)
     site = Site(home, load_config)
-    with control.sole_daemon(home), site.sync, Recorder(home, site.config.log), expired_people_purged(site):
-        logging.getLogger(__name__).info("Serving the roster through %s.", site.config.mqtt.broker)
+    with ExitStack() as stack:
+        stack.enter_context(control.sole_daemon(home))
+        stack.enter_context(site.sync)
+        site.watch_faults(stack.enter_context(Recorder(home, site.config.log)).faults)
+        site.requests.update(owner_requests(site))
+        stack.enter_context(control.serve(home, site.requests))
+        stack.enter_context(expired_people_purged(site))
+        logging.getLogger(__name__).info("Serving the site through %s.", site.config.mqtt.broker)
         while not signals.stop:
             time.sleep(POLL_SECONDS)
             site.maintain(signals)
+
+
+def owner_requests(site: Site) -> dict[str, control.Handler]:
+    def status() -> dict[str, Any]:
+        return {
+            "running": True,
+            "door": None,
+            "camera": False,
+            "mode": Mode.LOCKDOWN if site.lockdown.is_on() else Mode.NORMAL,
+            "held_seconds": 0,
+            "people": _count_people(site.home),
+            "clock": "trusted" if site.clock.read().trusted else "wrong",
+            "faults": site.faults(),
+            "alarms": [],
+        }
+
+    def mode(mode: str) -> dict[str, Any]:
+        site.lockdown.set(mode == Mode.LOCKDOWN)
+        return status()
+
+    def confirm_clock() -> dict[str, Any]:
+        site.clock.confirm()
+        return {}
+
+    def no_door(**_: Any) -> NoReturn:
+        raise UserError("This owner has no camera and no lock of its own", "Choose one of the site's doors.")
+
+    refused = dict.fromkeys(("unlock", "hold_open", "button", "frame"), no_door)
+    return {
+        "status": status,
+        "health": status,
+        "mode": mode,
+        "confirm_clock": confirm_clock,
+        **refused,
+        **site.sync.requests,
+    }
+
+
+def _count_people(home: Path) -> int | None:
+    try:
+        with Store(home).reading(POLL_SECONDS) as gallery:
+            return len(gallery)
+    except UserError:  # the replicator reports a broken gallery
+        return None

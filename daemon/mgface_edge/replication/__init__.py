@@ -1,1 +1,1 @@
-"""Many doors from one roster. Its owner publishes it through the site's broker, and each door keeps a copy."""
+"""Many doors, one list of people. The owner publishes it through the site's broker, and each door keeps a copy."""

@@ -36,7 +36,7 @@ class Delivery:
     def _explain(self) -> None:
         if not self.is_failing:
             log.error(
-                "Pages of the roster, of up to %d KB, do not reach the doors, and a door that waits for one refuses "
+                "Pages of people, of up to %d KB, do not reach the doors, and a door that waits for one refuses "
                 "everyone. Raise the broker's limit: in mosquitto, max_packet_size and message_size_limit.",
                 math.ceil(self._largest_bytes / 1000),
             )

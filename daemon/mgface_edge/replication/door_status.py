@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from mgface_edge.errors import UserError
-from mgface_edge.replication.messages import DoorStatus, Record, Report
+from mgface_edge.replication.messages import DoorActivity, DoorStatus, Record, Report
+from mgface_edge.replication.monitor import aged
 from mgface_edge.replication.places import HEARD_FILE
 from mgface_edge.replication.saved import Saved
 
@@ -22,31 +23,43 @@ _SAVE_NEWS_SECONDS = 1
 _SAVE_TIMES_SECONDS = 600  # to spare the SD card
 
 
-class LastHeard(Record):
+class LastReport(Record):
     time: AwareDatetime
     online: bool
-    standing: DoorStatus
+    status: DoorStatus = Field(alias="standing")
 
 
-class Heard(Saved):
+class SavedReports(Saved):
     FILE: ClassVar[str] = HEARD_FILE
     IF_DAMAGED: ClassVar[str] = "Delete it: the doors report again."
 
-    doors: dict[str, LastHeard]
-    """By public key, so a door that takes over a name starts with none."""
+    doors: dict[str, LastReport]
 
 
 class DoorStatusTable:
+    """By public key, so a door that takes over a name starts with none. Any thread may read it."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._doors: dict[str, LastHeard] = {}
+        self._reports: dict[str, LastReport] = {}
         with suppress(UserError):
-            self._doors |= heard.doors if (heard := Heard.load(home)) else {}
+            self._reports |= saved.doors if (saved := SavedReports.load(home)) else {}
+        self._activity: dict[str, DoorActivity | None] = {}
         self._challenges: dict[str, str] = {}
         self._heard_at: dict[str, float] = {}
         self._moved_at: dict[str, float] = {}
         self._saved_at = -math.inf
         self._has_news = False
+
+    def last_report(self, holder: str) -> LastReport | None:
+        return self._reports.get(holder)
+
+    def activity(self, holder: str) -> DoorActivity | None:
+        activity = self._activity.get(holder) if self.is_online(holder) else None
+        return activity and aged(activity, time.monotonic() - self._heard_at[holder])
+
+    def is_online(self, holder: str) -> bool:
+        return time.monotonic() - self._heard_at.get(holder, -math.inf) <= OFFLINE_SECONDS
 
     def challenge(self, holder: str) -> str:
         return self._challenges.setdefault(holder, secrets.token_hex(8))
@@ -56,23 +69,27 @@ class DoorStatusTable:
         if report.response != self.challenge(holder):
             return False
         del self._challenges[holder]
-        before, now = self._doors.get(holder), time.monotonic()
-        if not (before and holder in self._moved_at and before.standing.order == report.standing.order):
+        before, now = self._reports.get(holder), time.monotonic()
+        if not (before and holder in self._moved_at and before.status.version == report.status.version):
             self._moved_at[holder] = now
-        self._has_news |= not (before and before.online and before.standing == report.standing)
-        self._doors[holder] = LastHeard(time=datetime.now(UTC), online=True, standing=report.standing)
-        self._heard_at[holder] = now
+        self._has_news |= not (before and before.online and before.status == report.status)
+        self._reports[holder] = LastReport(time=datetime.now(UTC), online=True, status=report.status)
+        self._activity[holder], self._heard_at[holder] = report.activity, now
         return True
 
     def has_stood_still(self, holder: str) -> bool:
-        return self._heard_at[holder] - self._moved_at[holder] >= STUCK_SECONDS
+        """True once for each few seconds in which its version has not changed."""
+        if stood_still := self._heard_at[holder] - self._moved_at[holder] >= STUCK_SECONDS:
+            self._moved_at[holder] = self._heard_at[holder]
+        return stood_still
 
     def save(self, *, now: bool = False) -> None:
         """Call often; it writes seldom."""
         clock = time.monotonic()
-        for holder, last in self._doors.items():
-            if last.online and clock - self._heard_at.get(holder, -math.inf) > OFFLINE_SECONDS:
-                self._doors[holder], self._has_news = last.replace(online=False), True
+        for holder, last in self._reports.items():
+            if last.online and not self.is_online(holder):
+                self._reports[holder], self._has_news = last.replace(online=False), True
         if now or clock - self._saved_at >= (_SAVE_NEWS_SECONDS if self._has_news else _SAVE_TIMES_SECONDS):
             self._saved_at, self._has_news = clock, False
-            Heard(doors=self._doors).save(self._home)
+            with suppress(UserError):  # health reports the disk, and the doors must still be served
+                SavedReports(doors=self._reports).save(self._home)

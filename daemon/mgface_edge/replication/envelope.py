@@ -6,6 +6,7 @@ Each signature and each ciphertext covers its topic, so a message that is moved 
 import hashlib
 import secrets
 from collections.abc import Sequence
+from functools import lru_cache
 
 from cryptography.exceptions import InvalidSignature, InvalidTag
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -17,6 +18,7 @@ from mgface_edge.people.cipher import KEY_BYTES, Cipher
 
 _CONTEXT = "mgface-edge roster 1\n"
 _SIGNATURE_BYTES = 64
+SIGNATURE_CHARS = 2 * _SIGNATURE_BYTES
 _FINGERPRINT_CHARS = 16
 
 
@@ -34,13 +36,14 @@ def fingerprint(key: str) -> str:
 
 
 def verifying_key(signing_key: str) -> str:
-    return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(signing_key)).public_key().public_bytes_raw().hex()
+    return _signer(signing_key).public_key().public_bytes_raw().hex()
 
 
 def public_key(private_key: str) -> str:
     return X25519PrivateKey.from_private_bytes(bytes.fromhex(private_key)).public_key().public_bytes_raw().hex()
 
 
+@lru_cache(maxsize=1024)  # one for each door of the largest site
 def agree(private_key: str, their_public_key: str) -> str:
     """The secret key that one door and the owner share."""
     theirs = X25519PublicKey.from_public_bytes(bytes.fromhex(their_public_key))
@@ -52,7 +55,7 @@ def agree(private_key: str, their_public_key: str) -> str:
 
 
 def sign(signing_key: str, topic: str, body: bytes) -> bytes:
-    return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(signing_key)).sign(_signed_text(topic, body)) + body
+    return _signer(signing_key).sign(_signed_text(topic, body)) + body
 
 
 def verify(owner_key: str, topic: str, payload: bytes) -> bytes:
@@ -62,6 +65,19 @@ def verify(owner_key: str, topic: str, payload: bytes) -> bytes:
     except InvalidSignature:
         raise Unreadable from None
     return body
+
+
+def sign_text(signing_key: str, purpose: str, body: bytes) -> str:
+    """For a signed part of another message. `purpose` takes the place of the topic."""
+    signed = sign(signing_key, purpose, body)
+    return signed[:_SIGNATURE_BYTES].hex() + body.decode()
+
+
+def verify_text(owner_key: str, purpose: str, text: str) -> bytes:
+    try:
+        return verify(owner_key, purpose, bytes.fromhex(text[:SIGNATURE_CHARS]) + text[SIGNATURE_CHARS:].encode())
+    except ValueError:
+        raise Unreadable from None
 
 
 def seal(key: str, topic: str, body: bytes) -> bytes:
@@ -76,6 +92,11 @@ def unseal(keys: Sequence[str], topic: str, payload: bytes) -> bytes:
         return Cipher(bytes.fromhex(key)).open(sealed, topic)
     except (StopIteration, InvalidTag, ValueError):
         raise Unreadable from None
+
+
+@lru_cache(maxsize=1)  # making the key takes as long as a signature
+def _signer(signing_key: str) -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(signing_key))
 
 
 def _signed_text(topic: str, body: bytes) -> bytes:

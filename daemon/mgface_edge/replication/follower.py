@@ -5,31 +5,38 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from mgface_edge.access.lockdown import SITE_LOCKDOWN_FILE
 from mgface_edge.clock import SiteClock
 from mgface_edge.errors import UserError
-from mgface_edge.files import write_private
 from mgface_edge.people.database import GalleryBusy
 from mgface_edge.people.store import POLL_SECONDS, Store
 from mgface_edge.replication.channel import Channel
+from mgface_edge.replication.checkpoints import checkpoints_to_keep, open_checkpoint
+from mgface_edge.replication.commands import CommandRunner
 from mgface_edge.replication.door_status import REPORT_SECONDS
 from mgface_edge.replication.envelope import Unreadable, agree, fingerprint, public_key, seal, unseal, verify
 from mgface_edge.replication.membership import Membership
 from mgface_edge.replication.messages import (
+    PAGE_REVISIONS,
+    PROTOCOL,
     Claim,
+    DoorActivity,
+    DoorCommand,
     DoorStatus,
     Head,
     KeyGrant,
-    Keys,
     Page,
+    SiteKeys,
     Version,
     page_after,
+    part_names,
     topic_of,
 )
-from mgface_edge.replication.places import SITE_LOCKDOWN_FILE
 from mgface_edge.replication.replica import Replica
 from mgface_edge.replication.reporter import Reporter
 
@@ -44,200 +51,231 @@ BEHIND_SECONDS = 1.5 * REPORT_SECONDS
 _SAVE_TIME_SECONDS = 600  # to spare the SD card
 
 
-class Follower:
-    """`step` runs on one thread. Any other may read `membership`, `is_whole`, `is_stuck` and `stale_seconds`."""
+@dataclass(frozen=True)
+class LocalDoor:
+    """What a follower reports on, and runs the owner's commands at. The defaults are for a door that is not running."""
 
-    def __init__(
-        self, home: Path, channel: Channel, membership: Membership, faults: Callable[[], Iterable[str]]
-    ) -> None:
-        self._home, self._channel, self._faults = home, channel, faults
-        self.membership = self._saved = membership
+    state: Callable[[], tuple[Iterable[str], DoorActivity | None]] = lambda: ((), None)
+    """Its faults and its activity."""
+    run: Callable[[DoorCommand], str | None] | None = None
+
+
+class Follower:
+    """`step` runs on one thread. Any other may read `membership` and the properties."""
+
+    def __init__(self, home: Path, channel: Channel, membership: Membership, door: LocalDoor) -> None:
+        self._home, self._channel, self._door = home, channel, door
+        self.membership = membership
         self.replica = Replica(Store(home), membership.owner_key)
-        self._reporter = Reporter(home, channel, membership)
+        self._runner = CommandRunner(door.run, channel.wake)
+        self.reporter = Reporter(home, channel, membership, self._runner, self.replica.hand_back)
         self._clock = SiteClock(home)
-        self._mail: dict[str, bytes] = {}
-        self._pages: dict[int, Page] = {}
+        self._saved: Membership | None = None
+        self._inbox: dict[str, bytes] = {}
+        self._pages: dict[tuple[int, int], Page] = {}
         self._session: int | None = None
         self._heard_head = False
         self._waiting_since = -math.inf  # a restart earns no more time
+        self._keyless_since = math.inf
         self._checked_at = self._changed_at = self._saved_at = self._current_at = -math.inf
         moment = self._clock.read()
         if membership.current_at and moment.trusted and membership.current_at <= moment.latest:
             self._current_at = time.monotonic() - (moment.latest - membership.current_at).total_seconds()
 
     @property
-    def is_whole(self) -> bool:
-        head, position = self.membership.head, self.replica.position
-        return head is not None and head.policy.rules is not None and position.whole and position.era == head.order.era
+    def is_complete(self) -> bool:
+        own, position = self.membership, self.replica.position
+        if not (own.head and own.policy and own.policy.rules):
+            return False
+        return position.complete and (position.epoch, position.protocol) == (own.head.version.epoch, own.head.protocol)
 
     @property
     def is_caught_up(self) -> bool:
         """With what the broker has sent since this began."""
-        head = self.membership.head
-        return self._heard_head and self.is_whole and head is not None and self._order >= head.order
+        return self._heard_head and self.is_complete and not self._is_behind
 
     @property
     def is_stuck(self) -> bool:
-        """The owner has signed for a change, which may be an erasure, and it does not come."""
-        return self._is_behind and time.monotonic() - self._waiting_since > BEHIND_SECONDS
+        """The owner has signed for a change, which may be an erasure, and it does not come or can't be read."""
+        since = min(self._waiting_since if self._is_behind else math.inf, self._keyless_since)
+        return time.monotonic() - since > BEHIND_SECONDS
 
     @property
     def stale_seconds(self) -> float:
         return time.monotonic() - self._current_at
 
+    def open(self) -> None:
+        self.replica.refresh()
+        self._save()
+
     def step(self) -> None:
         """Call in a loop. It waits for a moment when there is nothing to do."""
-        self._mail |= self._channel.take(POLL_SECONDS)
         try:
-            self._read_mail()
+            for topic, payload in self._channel.take(POLL_SECONDS):
+                if topic != self.reporter.answer_topic:
+                    self._inbox[topic] = payload
+                    continue
+                with suppress(Unreadable):
+                    self.reporter.hear(payload)
+            self._read_inbox()
+            self._save()
             with suppress(GalleryBusy):
-                self._keep()
+                self._update_copy()
         finally:
             self._channel.watch(self._topics())
-            self._speak()
+            self._report()
 
     def close(self) -> None:
-        self._speak(now=True)
+        self._runner.close()
+        self._report()
         self._saved_at = -math.inf
         self._save()
 
     @property
     def _is_behind(self) -> bool:
-        head = self.membership.head
-        return head is not None and self.replica.position.revision < head.order.revision
+        head, position = self.membership.head, self.replica.position
+        if head and head.checkpoint and head.version.revision == position.revision:  # it may be of another history
+            return open_checkpoint(self.membership.owner_key, head.checkpoint).stamp not in (None, position.stamp)
+        return head is not None and position.revision < head.version.revision
 
     @property
-    def _order(self) -> Version:
+    def _version(self) -> Version:
         head, position = self.membership.head, self.replica.position
-        return Version(position.era, head.order.edition if head else 0, position.revision)
+        return Version(position.epoch, head.version.policy_revision if head else 0, position.revision)
 
     def _topic(self, *leaf: str | int) -> str:
         return topic_of(self.membership.owner_key, *leaf)
 
     def _topics(self) -> list[str]:
-        if self.membership.shut_out:
+        if self.membership.removed:
             return []
         first = page_after(self.replica.position.revision)
-        pages = [self._topic("page", first + ahead) for ahead in range(PAGES_AHEAD) if self.replica.position.era]
-        return [self._topic("pass", self.membership.door), self._topic("head"), self._reporter.answer_topic, *pages]
+        names = [*part_names(first), *range(first + 1, first + PAGES_AHEAD)] if self.replica.position.epoch else []
+        prefix = self._topic("page")
+        pages = [f"{prefix}/{name}" for name in names]
+        return [self._topic("pass", self.membership.door), self._topic("head"), self.reporter.answer_topic, *pages]
 
-    def _read_mail(self) -> None:
-        self._mail = {topic: self._mail[topic] for topic in self._topics() if topic in self._mail}
-        for topic, payload in list(self._mail.items()):
+    def _read_inbox(self) -> None:
+        self._inbox = {topic: self._inbox[topic] for topic in self._topics() if topic in self._inbox}
+        for topic, payload in list(self._inbox.items()):
             with suppress(Unreadable):
-                if topic == self._reporter.answer_topic:
-                    self._reporter.hear(payload)
-                elif not self._hear_owner(topic, verify(self.membership.owner_key, topic, payload)):
+                if not self._hear_owner(topic, verify(self.membership.owner_key, topic, payload)):
                     continue
-            del self._mail[topic]
+            del self._inbox[topic]
+        # An owner that has forgotten this door gives it no new key. One that answers it has not.
+        if self._topic("head") not in self._inbox:
+            self._keyless_since = math.inf
+        elif self._keyless_since == math.inf or self._keyless_since < self._current_at:
+            self._keyless_since = time.monotonic()
 
     def _hear_owner(self, topic: str, signed: bytes) -> bool:
         """False if this door lacks the key, which may be on its way."""
-        is_pass = topic == self._topic("pass", self.membership.door)
+        is_grant = topic == self._topic("pass", self.membership.door)
         try:
-            body = signed if is_pass else unseal(self.membership.roster_keys, topic, signed)
+            body = signed if is_grant else unseal(self.membership.site_keys, topic, signed)
         except Unreadable:
             return False
         try:
-            if is_pass:
-                self._hear_pass(topic, KeyGrant.decode(body))
+            if is_grant:
+                self._hear_grant(topic, KeyGrant.decode(body))
             elif topic == self._topic("head"):
                 self._hear_head(Head.decode(body))
             else:
-                self._hear_page(Page.decode(body))
+                page = Page.decode(body)
+                self._pages[page.since, page.through] = page
         except Unreadable:  # it may be a rule against someone, so it can't be passed over
             raise UserError("This door does not understand its owner", "Give both the same mgface-edge.") from None
         return True
 
-    def _hear_pass(self, topic: str, heard: KeyGrant) -> None:
+    def _hear_grant(self, topic: str, grant: KeyGrant) -> None:
         own = self.membership
-        if heard.order < own.floor:
+        if grant.version < own.floor:
             return
-        if heard.invitation != fingerprint(own.secret) or heard.holder not in (None, public_key(own.private_key)):
+        if grant.invitation != fingerprint(own.secret) or grant.holder not in (None, public_key(own.private_key)):
             log.error("The owner has removed this door, or its token was used or has expired. Invite it again.")
-            self._change(shut_out=True, roster_keys=(), head=None)
-        elif heard.holder:
+            self._change(removed=True, site_keys=(), head=None, checkpoints=())
+        elif grant.holder:
             key = agree(own.private_key, own.owner_public_key)
-            keys = Keys.decode(unseal([key], topic, bytes.fromhex(heard.sealed_keys)))
-            self._change(floor=heard.order, roster_keys=keys.roster_keys)
+            keys = SiteKeys.decode(unseal([key], topic, bytes.fromhex(grant.sealed_keys)))
+            self._change(floor=grant.version, site_keys=keys.keys)
 
-    def _hear_head(self, heard: Head) -> None:
+    def _hear_head(self, head: Head) -> None:
         own = self.membership
-        if heard.order >= max(own.floor, own.head.order if own.head else Version()):
-            if not own.head or heard.order.era != own.head.order.era:
-                self._pages.clear()
+        if head.version >= max(own.floor, own.head.version if own.head else Version()):
             if not self._is_behind:
                 self._waiting_since = time.monotonic()
-            self._change(head=heard)
+            kept = own.checkpoints
+            if head.checkpoint:
+                kept = checkpoints_to_keep(own.owner_key, kept, head.checkpoint)
+            self._change(head=head, checkpoints=kept)
             self._heard_head = True
-            self._reporter.report_soon()
-
-    def _hear_page(self, page: Page) -> None:
-        held = self._pages.get(page.since)
-        if not held or (page.era, page.through) >= (held.era, held.through):
-            self._pages[page.since] = page
+        self.reporter.report_soon()
 
     def _change(self, **changes: Any) -> None:
         self.membership = self.membership.replace(**changes)
 
-    def _keep(self) -> None:
-        """Bring the home into line with what was heard."""
-        self._save()
-        head, replica, clock = self.membership.head, self.replica, time.monotonic()
-        self._mark_lockdown(head is not None and head.policy.lockdown)
-        if clock - self._checked_at >= REPORT_SECONDS or self._channel.session != self._session:
+    def _update_copy(self) -> None:
+        head, replica, now = self.membership.head, self.replica, time.monotonic()
+        if now - self._checked_at >= REPORT_SECONDS or self._channel.session != self._session:
             replica.refresh()
-            self._checked_at, self._session = clock, self._channel.session
+            self._checked_at, self._session = now, self._channel.session
             self._claim()
-            self._reporter.report_soon()
-        if self.membership.shut_out and replica.position.era:
+            self.reporter.report_soon()
+        if self.membership.removed and replica.position.epoch:
             replica.empty()
         if head:
-            self._advance(head.order)
-        if replica.holds_traces and clock - self._changed_at >= QUIET_SECONDS:
+            self._advance(head.version, head.protocol)
+        if replica.needs_scrub and now - self._changed_at >= QUIET_SECONDS:
             replica.scrub()
 
-    def _advance(self, goal: Version) -> None:
+    def _advance(self, goal: Version, protocol: int) -> None:
         position = self.replica.position
-        self._pages = {
-            since: page
-            for since, page in self._pages.items()
-            if (page.era, page.through) > (position.era, position.revision)
-        }
-        follows_on = any(page.era == goal.era and page.since <= position.revision for page in self._pages.values())
-        if follows_on or position.era != goal.era or (not position.whole and position.revision >= goal.revision):
-            if position.era != goal.era:
-                self._channel.watch(())  # so that the new era's pages are asked for anew
-            self.replica.advance(goal, self._pages.values())
+        starts_again = (position.epoch, position.protocol) != (goal.epoch, protocol)
+        completes = not position.complete and position.revision >= goal.revision
+        if starts_again:
+            self._channel.watch(())  # so that the first pages are asked for anew
+        if starts_again or completes or any(map(position.leads_to, self._pages.values())):
+            self.replica.advance(goal, protocol, self._pages.values())
             self._changed_at = self._waiting_since = time.monotonic()
-        if self._reporter.newest:
-            order, asked_at = self._reporter.newest
-            if self._order >= order and self._order.revision >= order.revision:
-                self._current_at = max(self._current_at, asked_at)
+        revision = self.replica.position.revision
+        ahead = range(revision + 1, revision + 1 + (PAGES_AHEAD + 1) * PAGE_REVISIONS)
+        self._pages = {span: page for span, page in self._pages.items() if page.through in ahead}
+        if self.reporter.newest:
+            version, challenged_at = self.reporter.newest
+            if self._version >= version and self._version.revision >= version.revision:
+                self._current_at = max(self._current_at, challenged_at)
 
     def _claim(self) -> None:
         own = self.membership
-        if not (own.roster_keys or own.shut_out):
+        if not (own.site_keys or own.removed):
             topic, claim = self._topic("claim", own.door), Claim(public_key=public_key(own.private_key))
             self._channel.send(topic, seal(own.secret, topic, claim.encode()), retain=True)
 
-    def _speak(self, *, now: bool = False) -> None:
-        if self.membership.roster_keys and self._channel.session:
-            standing = DoorStatus(order=self._order, people=self.replica.people, faults=tuple(self._faults()))
-            self._reporter.report(standing, now=now)
+    def _report(self) -> None:
+        own, proof = self.membership, self.replica.position.checkpoint
+        if own.site_keys and self._channel.session:
+            faults, activity = self._door.state()
+            status = DoorStatus(
+                version=self._version, people=self.replica.people, faults=tuple(faults), protocol=PROTOCOL
+            )
+            self.reporter.report(status, activity, (*own.checkpoints, proof) if proof else own.checkpoints)
 
     def _save(self) -> None:
-        clock = time.monotonic()
-        if clock - self._saved_at >= _SAVE_TIME_SECONDS and self._current_at > self._saved_at:
-            moment, self._saved_at = self._clock.read(), clock
+        """Once the owner has been heard, memory is enough. Before, a home that can't be written may be out of date."""
+        now = time.monotonic()
+        if now - self._saved_at >= _SAVE_TIME_SECONDS and self._current_at > self._saved_at:
+            moment, self._saved_at = self._clock.read(), now
             self._change(current_at=moment.time - timedelta(seconds=self.stale_seconds) if moment.trusted else None)
-        if self.membership is not self._saved and self.membership != self._saved:
-            self.membership.save(self._home)
-        self._saved = self.membership
-
-    def _mark_lockdown(self, locked_down: bool) -> None:
-        marker = self._home / SITE_LOCKDOWN_FILE
-        if not locked_down:
-            marker.unlink(missing_ok=True)
-        elif not marker.exists():
-            write_private(marker, b"")
+        if self.membership is self._saved or self.membership == self._saved:
+            return
+        marker, policy = self._home / SITE_LOCKDOWN_FILE, self.membership.policy
+        with suppress(OSError):  # first, since an empty file fits on a full disk
+            if policy and policy.lockdown:
+                marker.touch(0o600)
+            else:
+                marker.unlink(missing_ok=True)
+        try:
+            self._saved = self.membership.save(self._home)
+        except UserError:
+            if not (self._heard_head or self.membership.removed):
+                raise

@@ -1,33 +1,49 @@
-"""Each door of a site as its owner last heard of it."""
+"""Each door of a site, as its owner last heard of it."""
 
 from pathlib import Path
 from typing import Any
 
-from mgface_edge.people.store import Store
-from mgface_edge.replication.door_status import Heard, LastHeard
-from mgface_edge.replication.messages import Version
-from mgface_edge.replication.registry import DoorRegistration, Registry
+from mgface_edge.replication.door_info import DoorInfo
+from mgface_edge.replication.door_status import DoorStatusTable
+from mgface_edge.replication.messages import PROTOCOL, DoorActivity, Version
+from mgface_edge.replication.registry import Registry
+
+
+def stored_doors(home: Path) -> list[DoorInfo]:
+    """For when no daemon hears them: all are offline."""
+    return describe_doors(Registry.require(home), None, DoorStatusTable(home))
 
 
 def list_doors(home: Path) -> list[dict[str, Any]]:
-    """Those that are invited or have joined."""
-    if not (registry := Registry.load(home)):
-        return []
-    heard = last.doors if (last := Heard.load(home)) else {}
-    with Store(home).reading() as gallery:
-        order = registry.order(gallery.revision)
-    seats = sorted((door, seat) for door, seat in registry.seats.items() if seat.holder or seat.is_open)
-    return [{"door": door, **_describe(seat, heard.get(seat.holder or ""), order)} for door, seat in seats]
+    return [{"door": door.name, **door.to_json()} for door in stored_doors(home)] if Registry.load(home) else []
 
 
-def _describe(seat: DoorRegistration, heard: LastHeard | None, order: Version) -> dict[str, Any]:
-    state = "invited" if not seat.holder else "online" if heard and heard.online else "offline"
-    theirs = heard.standing.order if heard and heard.standing.order.era == order.era else Version()
-    behind = max(0, order.edition - theirs.edition) + max(0, order.revision - theirs.revision)
-    return {
-        "state": state,
-        "changes_behind": behind if heard else None,
-        "people": heard and heard.standing.people,
-        "last_heard": heard.time.isoformat(timespec="seconds") if heard and not heard.online else None,
-        "faults": list(heard.standing.faults) if heard else [],
-    }
+def describe_doors(registry: Registry, revision: int | None, table: DoorStatusTable) -> list[DoorInfo]:
+    """Those that are invited or have joined. `revision` is the gallery's, if it is known."""
+    return [
+        _describe(name, door.holder, registry, revision, table) if door.holder else DoorInfo(name, "invited")
+        for name, door in sorted(registry.doors.items())
+        if door.holder or door.is_open
+    ]
+
+
+def _describe(name: str, holder: str, registry: Registry, revision: int | None, table: DoorStatusTable) -> DoorInfo:
+    if not (last := table.last_report(holder)):
+        return DoorInfo(name, "offline")
+    status, online, ours = last.status, table.is_online(holder), registry.version(revision or 0)
+    theirs, locked_down = status.version, "lockdown" in status.faults
+    has_policy = online and theirs.policy_revision == ours.policy_revision and locked_down >= registry.policy.lockdown
+    if theirs.epoch != ours.epoch or theirs.policy_revision > ours.policy_revision or theirs.revision > ours.revision:
+        theirs = Version()  # what it has is from another history
+    activity = table.activity(holder) or DoorActivity(mode="lockdown" if online and locked_down else None)
+    return DoorInfo(
+        name,
+        "online" if online else "offline",
+        needs_upgrade=status.protocol < PROTOCOL,
+        faults=tuple(fault for fault in status.faults if fault != "lockdown"),
+        people=status.people,
+        changes_behind=None if revision is None else sum(ours[1:]) - sum(theirs[1:]),
+        last_heard=None if online else last.time,
+        has_policy=has_policy,
+        **activity.model_dump(exclude={"unknown_badges"}),
+    )

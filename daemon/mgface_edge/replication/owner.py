@@ -1,6 +1,9 @@
-"""The owner's side: it lets doors in, publishes the policy and the roster, and takes the doors' reports."""
+"""The owner's side: it lets doors in, publishes the policy and the people, and takes the doors' reports."""
 
 import logging
+import math
+import secrets
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -8,186 +11,253 @@ from pathlib import Path
 from mgface_edge.audit.entries import record_admin
 from mgface_edge.audit.merging import Mark, merge
 from mgface_edge.errors import UserError
-from mgface_edge.people.database import GALLERY_FILE, GalleryBusy
+from mgface_edge.people.database import GalleryBusy
 from mgface_edge.people.store import POLL_SECONDS, Store
 from mgface_edge.replication.channel import Channel
+from mgface_edge.replication.checkpoints import Checkpoint
+from mgface_edge.replication.commands import CommandQueue
 from mgface_edge.replication.delivery import Delivery
+from mgface_edge.replication.door_info import DoorInfo
 from mgface_edge.replication.door_status import DoorStatusTable
-from mgface_edge.replication.envelope import Unreadable, agree, seal, sign, unseal
+from mgface_edge.replication.envelope import Unreadable, agree, seal, sign, sign_text, unseal
 from mgface_edge.replication.messages import (
+    PROTOCOL,
     Answer,
     Claim,
+    DoorStatus,
     Head,
     KeyGrant,
-    Keys,
     Policy,
     Report,
+    SiteKeys,
     Version,
     page_after,
-    topic_of,
 )
+from mgface_edge.replication.overview import describe_doors
+from mgface_edge.replication.protocol1 import readable_policy
 from mgface_edge.replication.publisher import Publisher, broadcast, read_contents
-from mgface_edge.replication.registry import DoorRegistration, Registry, amend
+from mgface_edge.replication.recovery import Recovery
+from mgface_edge.replication.registry import DoorRegistration, LiveRegistry, Registry
 
 log = logging.getLogger(__name__)
 
 
 class Owner:
-    """`policy` is given the one last published, and returns the one in force. One Owner at a time may use a home."""
+    """One Owner at a time may use a home. `step` runs on one thread; any other may use `doors` and `commands`."""
 
-    def __init__(self, home: Path, channel: Channel, policy: Callable[[Policy], Policy]) -> None:
-        self._home, self._channel, self._policy = home, channel, policy
-        self._store = Store(home)
-        self._roll = DoorStatusTable(home)
-        self.registry = Registry.require(home)
-        self.delivery = Delivery()
+    def __init__(
+        self, home: Path, channel: Channel, policy: Callable[[Policy], Policy], lock_down: Callable[[], None]
+    ) -> None:
+        """`policy` is given the one last published, and returns the one in force. After `lock_down`, it must say so."""
+        self._home, self._channel, self._policy, self._lock_down = home, channel, policy, lock_down
+        self._store, self._registry = Store(home), LiveRegistry(home)
+        self.table, self.delivery, self.commands = DoorStatusTable(home), Delivery(), CommandQueue(channel.wake)
+        self._recovery = Recovery(self._store, self._registry, lock_down)
         self._revision = 0
+        self._stamp: str | None = None
         self._session: int | None = None
         self._publisher: Publisher | None = None
-        self._head_sent: Version | None = None
-        self._passes_sent: dict[str, tuple[DoorRegistration, str]] = {}
+        self._head: Checkpoint | None = None
+        self._head_sent: Checkpoint | None = None
+        self._grants_sent: dict[str, tuple[DoorRegistration, str]] = {}
         self._resent: dict[str, Version] = {}
+        self._is_busy, self._is_checked = True, False
+        self.steps, self.connected_at = 0, -math.inf
         self.has_published = False
         """All that was in the home at the last step has gone to the broker."""
 
-    def step(self) -> None:
-        """Call in a loop. It waits for a moment when there is nothing to do."""
-        mail = self._channel.take(POLL_SECONDS if self.has_published or not self._channel.session else 0)
-        self.has_published = False
-        self.registry = Registry.require(self._home)
-        self._amend(lambda registry: registry.replace(policy=self._policy(registry.policy)))
-        try:
-            self._read_gallery()
-            if publisher := self._connect():
-                self._attend(mail, publisher)
-                self._send_news()
-                self.has_published = publisher.send_some(self.registry)
-        except GalleryBusy:
-            self._send_news()
-        except UserError:
-            self._send_news()  # a lockdown does not need the gallery
-            raise
-        self._roll.save()
-
-    def close(self) -> None:
-        self._roll.save(now=True)
+    @property
+    def registry(self) -> Registry:
+        return self._registry.current
 
     @property
-    def _order(self) -> Version:
-        return self.registry.order(self._revision)
+    def is_recovering(self) -> bool:
+        """It may have lost revocations that the broker or a door still has."""
+        return bool(self.registry.holders) and (not self._is_checked or self._recovery.is_waiting)
 
-    def _topic(self, *leaf: str) -> str:
-        return topic_of(self.registry.owner_key, *leaf)
+    @property
+    def is_connected(self) -> bool:
+        return self._publisher is not None
 
-    def _amend(self, change: Callable[[Registry], Registry]) -> None:
-        if change(self.registry) != self.registry:
-            self.registry = amend(self._home, change)
+    def wake(self) -> int:
+        """Begins the next step now. Returns the number of steps so far."""
+        self._channel.wake()
+        return self.steps
 
-    def _read_gallery(self) -> None:
-        if not (self._home / GALLERY_FILE).exists():
-            raise UserError(f"The gallery in {self._home} is gone", "Put it back, or run `mgface-edge restore`.")
-        with self._store.reading(POLL_SECONDS) as gallery:
-            replaced = gallery.gallery_id != self.registry.gallery_id or gallery.revision < self._revision
-        if replaced:
-            self._begin_era(gallery.gallery_id)
-        self._revision = gallery.revision
+    def doors(self) -> list[DoorInfo]:
+        return describe_doors(self.registry, self._revision if self._is_checked else None, self.table)
 
-    def _begin_era(self, gallery_id: str, later_than: int = 0) -> None:
-        log.warning("This gallery is not the one that the doors last had, so each now takes all of it again.")
-        self._amend(lambda registry: registry.in_new_era(gallery_id, later_than))
+    def step(self) -> None:
+        """Call in a loop. It waits for a moment when there is nothing to do."""
+        inbox = self._channel.take(0 if self._is_busy else POLL_SECONDS)
+        self._is_busy = published = False
+        try:
+            if self._registry.unsaved and self._policy(self.registry.policy).lockdown:
+                self._lock_down()  # saved without it, the registry would take a restart for its end
+            self._registry.refresh()
+            if self._connect():
+                self._read(inbox)
+                published = self._publish()
+            else:
+                self._update_policy()
+        finally:
+            self.table.save()
+            self.has_published, self._is_checked = published, bool(self._publisher and self._recovery.is_checked)
+            self.steps += 1
 
-    def _notice_rollback(self, seen: Version) -> None:
-        """Someone has heard more from this owner than it remembers saying: its card was restored from an image."""
-        if seen > self._order or (seen.era == self._order.era and seen.revision > self._revision):
-            self._begin_era(self.registry.gallery_id, later_than=seen.era)
+    def close(self) -> None:
+        self.table.save(now=True)
 
-    def _connect(self) -> Publisher | None:
-        session = self._channel.session
-        if session != self._session:
-            self._session, self._publisher, self._head_sent, self._passes_sent = session, None, None, {}
+    def _connect(self) -> bool:
+        if (session := self._channel.session) != self._session:
+            self._session, self._publisher, self._head_sent, self._grants_sent = session, None, None, {}
         if session and not self._publisher and (contents := read_contents(self._channel, self.registry)):
-            self._notice_rollback(contents.order)
+            self._recovery = Recovery(self._store, self._registry, self._lock_down)
+            self._recovery.read_broker(self._channel, contents)
             self._publisher = Publisher(self._store, self._channel, contents, self.delivery)
-        return self._publisher
+            if not self._head:  # for a lockdown's head, should the gallery be unreadable
+                self._revision = contents.version.revision
+            self.connected_at = time.monotonic()
+            self._watch()
+            self._prompt(*self.registry.holders)
+        return self._publisher is not None
 
-    def _attend(self, mail: dict[str, bytes], publisher: Publisher) -> None:
-        for topic, payload in mail.items():
-            kind, door = topic.split("/")[-2:]
+    def _read(self, inbox: list[tuple[str, bytes]]) -> None:
+        for topic, payload in inbox:
+            kind, name = topic.split("/")[-2:]
             with suppress(Unreadable):
-                if kind == "claim":
-                    self._hear_claim(door, payload)
-                else:
-                    self._hear_report(door, payload, publisher)
-        for door, seat in self.registry.seats.items():
-            if seat.has_expired:
-                self._reseat(door, seat, DoorRegistration())
-        doors = [door for door, seat in self.registry.seats.items() if seat.secret]
-        self._channel.watch([self._topic(kind, door) for door in doors for kind in ("claim", "report")])
+                (self._hear_claim if kind == "claim" else self._hear_report)(name, payload)
+        for name, door in self.registry.doors.items():
+            if door.has_expired:
+                self._register(name, door, DoorRegistration())
+        self._watch()
+        self._prompt(*self.commands.doors_to_prompt())
 
-    def _reseat(self, door: str, old: DoorRegistration, new: DoorRegistration) -> None:
-        """Unless a command has changed the seat meanwhile."""
-        self._amend(lambda registry: registry.with_seat(door, new) if registry.seats[door] == old else registry)
+    def _publish(self) -> bool:
+        """A lockdown does not need the gallery, so the head goes out whatever is wrong with that."""
+        assert self._publisher
+        epoch = self.registry.epoch
+        try:
+            with suppress(GalleryBusy):
+                self._revision, self._stamp = self._recovery.check(self._head)
+                self._head = self._checkpoint()
+        finally:
+            self._update_policy()
+            if self.registry.epoch != epoch:
+                self._prompt(*self.registry.holders)
+            if not self._recovery.is_waiting:
+                self._send_news()
+        if self._recovery.is_waiting or not self._recovery.is_checked:
+            return False
+        with suppress(GalleryBusy):
+            self._is_busy = not self._publisher.send_some(self.registry, self._checkpoint())
+            return not self._is_busy
+        return False
 
-    def _hear_claim(self, door: str, payload: bytes) -> None:
-        seat, topic = self.registry.seats.get(door, DoorRegistration()), self._topic("claim", door)
-        claim = Claim.decode(unseal([seat.secret] if seat.secret else [], topic, payload))
-        agree(self.registry.private_key, claim.public_key)  # a key that can't be used must not take the seat
-        if seat.is_open:
-            self._reseat(door, seat, seat.replace(holder=claim.public_key))
-            record_admin(self._home, "door_joined", actor="daemon", door=door)
-            log.info("The door %s has joined.", door)
-        self._passes_sent.pop(door, None)
+    def _checkpoint(self) -> Checkpoint:
+        registry = self.registry
+        return Checkpoint(version=registry.version(self._revision), stamp=self._stamp, revocations=registry.revocations)
 
-    def _hear_report(self, door: str, payload: bytes, publisher: Publisher) -> None:
-        if not (holder := self.registry.seats.get(door, DoorRegistration()).holder):
+    def _update_policy(self) -> None:
+        policy, lockdown_id = self._policy(self.registry.policy), secrets.token_hex(4)
+        self._registry.amend(lambda registry: registry.with_policy(policy, lockdown_id))
+
+    def _watch(self) -> None:
+        names = [name for name, door in self.registry.doors.items() if door.invitation]
+        self._channel.watch([self.registry.topic(kind, name) for name in names for kind in ("claim", "report")])
+
+    def _register(self, name: str, old: DoorRegistration, new: DoorRegistration) -> None:
+        """Unless a command has changed that door meanwhile."""
+        self._registry.amend(
+            lambda registry: registry.with_door(name, new) if registry.doors[name] == old else registry
+        )
+
+    def _hear_claim(self, name: str, payload: bytes) -> None:
+        door, topic = self.registry.doors.get(name, DoorRegistration()), self.registry.topic("claim", name)
+        claim = Claim.decode(unseal([door.secret] if door.secret else [], topic, payload))
+        agree(self.registry.private_key, claim.public_key)  # a key that can't be used must not take the name
+        if door.is_open:
+            self._register(name, door, door.replace(holder=claim.public_key))
+            record_admin(self._home, "door_joined", actor="daemon", door=name)
+            log.info("The door %s has joined.", name)
+        self._grants_sent.pop(name, None)
+
+    def _hear_report(self, name: str, payload: bytes) -> None:
+        if not (holder := self.registry.doors.get(name, DoorRegistration()).holder):
             return
-        key = agree(self.registry.private_key, holder)
-        report = Report.decode(unseal([key], self._topic("report", door), payload))
-        if believed := self._roll.believe(holder, report):
-            theirs = report.standing.order
-            self._notice_rollback(theirs)
-            if theirs != self._order and self._roll.has_stood_still(holder):  # the broker has lost something
-                self._head_sent = None
-                self._passes_sent.pop(door, None)
-                was_resent = self._resent.get(door) == theirs
-                if was_resent and theirs.revision < self._revision and "roster_stale" in report.standing.faults:
-                    self.delivery.note_stuck_door()
-                self._resent[door] = theirs
-                publisher.send_again(page_after(theirs.revision))
+        key, commands = agree(self.registry.private_key, holder), []
+        report = Report.decode(unseal([key], self.registry.topic("report", name), payload))
+        believed = self.table.believe(holder, report)
+        self._recovery.hear(name, report, believed=believed)
+        for result in report.results:
+            self.commands.hear(name, result)
+        if believed:
+            self._send_what_is_missing(name, holder, report.status)
+            commands = self.commands.take(name)
         answer = Answer(
-            challenge=self._roll.challenge(holder),
+            challenge=self.table.challenge(holder),
             response=report.challenge,
             believed=believed,
-            order=self._order,
-            log=self._take_log(door, report),
+            version=self.registry.version(self._revision),
+            log=self._take_log(name, report),
+            hand_back_after=self._recovery.hand_back_after(name),
+            commands=tuple(
+                sign_text(self.registry.signing_key, f"command {report.challenge}", each.encode()) for each in commands
+            ),
         )
-        topic = self._topic("answer", door)
-        self._channel.send(topic, seal(key, topic, answer.encode()))
+        self._answer(name, answer)
 
-    def _take_log(self, door: str, report: Report) -> Mark | None:
+    def _send_what_is_missing(self, name: str, holder: str, status: DoorStatus) -> None:
+        assert self._publisher
+        theirs, ours = status.version, self.registry.version(self._revision)
+        if status.protocol < PROTOCOL and theirs.epoch == ours.epoch and theirs.revision < ours.revision:
+            with suppress(UserError):
+                self._publisher.send_part_after(self.registry, self._checkpoint(), theirs.revision)
+        if theirs != ours and self.table.has_stood_still(holder):  # the broker has lost something
+            self._grants_sent.pop(name, None)
+            if self._resent.get(name) == theirs and theirs.revision < ours.revision and "roster_stale" in status.faults:
+                self.delivery.note_stuck_door()
+            self._resent[name] = theirs
+            self._publisher.send_again(page_after(theirs.revision))
+
+    def _take_log(self, name: str, report: Report) -> Mark | None:
         try:
-            return merge(self._home, door, report.log) if report.log else None
+            return merge(self._home, name, report.log) if report.log else None
         except UserError:  # the recorder reports a broken log, and the door keeps its entries
             return None
 
-    def _send_news(self) -> None:
-        if not self._channel.session:
-            return
-        registry = self.registry
-        for door, seat in registry.seats.items():
-            if self._passes_sent.get(door) != (seat, registry.roster_keys[-1]):
-                self._send_pass(door, seat)
-                self._passes_sent[door], self._head_sent = (seat, registry.roster_keys[-1]), None
-        if self._head_sent != self._order:
-            broadcast(self._channel, registry, Head(order=self._order, policy=registry.policy), "head")
-            self._head_sent = self._order
+    def _prompt(self, *names: str) -> None:
+        for name in names:
+            self._answer(name, Answer())
 
-    def _send_pass(self, door: str, seat: DoorRegistration) -> None:
-        registry, topic, sealed = self.registry, self._topic("pass", door), b""
-        if seat.holder:
-            keys = Keys(roster_keys=registry.roster_keys)
-            sealed = seal(agree(registry.private_key, seat.holder), topic, keys.encode())
-        message = KeyGrant(order=self._order, invitation=seat.invitation, holder=seat.holder, sealed_keys=sealed.hex())
-        self._channel.send(topic, sign(registry.signing_key, topic, message.encode()), retain=True)
-        if not seat.is_open:
-            self._channel.send(self._topic("claim", door), b"", retain=True)
+    def _answer(self, name: str, answer: Answer) -> None:
+        if holder := self.registry.doors.get(name, DoorRegistration()).holder:
+            topic = self.registry.topic("answer", name)
+            self._channel.send(topic, seal(agree(self.registry.private_key, holder), topic, answer.encode()))
+
+    def _send_news(self) -> None:
+        registry = self.registry
+        for name, door in registry.doors.items():
+            if self._grants_sent.get(name) != (door, registry.site_keys[-1]):
+                self._send_grant(name, door)
+                self._grants_sent[name], self._head_sent = (door, registry.site_keys[-1]), None
+        if self._head_sent != (checkpoint := self._checkpoint()):
+            readable = readable_policy(registry.policy)
+            head = Head(
+                version=checkpoint.version,
+                policy=readable,
+                full_policy=None if readable is registry.policy else registry.policy,
+                checkpoint=checkpoint.signed(registry.signing_key) if registry.protocol == PROTOCOL else None,
+            )
+            broadcast(self._channel, registry, head, "head")
+            self._head_sent = checkpoint
+
+    def _send_grant(self, name: str, door: DoorRegistration) -> None:
+        registry, topic, sealed = self.registry, self.registry.topic("pass", name), b""
+        if door.holder:
+            sealed = seal(agree(registry.private_key, door.holder), topic, SiteKeys(keys=registry.site_keys).encode())
+        version = registry.version(self._revision)
+        grant = KeyGrant(version=version, invitation=door.invitation, holder=door.holder, sealed_keys=sealed.hex())
+        self._channel.send(topic, sign(registry.signing_key, topic, grant.encode()), retain=True)
+        if not door.is_open:
+            self._channel.send(registry.topic("claim", name), b"", retain=True)

@@ -1,18 +1,41 @@
-"""A door's copy of the roster. It takes the owner's changes strictly in order, so none can undo a later one."""
+"""A door's copy of the site's people. It takes the owner's changes strictly in order, so none undoes a later one."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
+
+from pydantic import Field
 
 from mgface_edge.people.records import PersonRecord
+from mgface_edge.people.revocations import Revocation
 from mgface_edge.people.store import POLL_SECONDS, Reader, Store, Writer
-from mgface_edge.replication.messages import Page, Record, Version
+from mgface_edge.replication.messages import (
+    HAND_BACK_ENTRIES,
+    Change,
+    HandBack,
+    Page,
+    Record,
+    SignedRevocation,
+    Version,
+)
 
 
 class Position(Record):
+    """How far a copy has got."""
+
     owner_key: str = ""
-    era: int = 0
+    epoch: int = Field(0, alias="era")
+    protocol: int = 1
     revision: int = 0
-    whole: bool = False
-    """It has caught up at least once in this era. Until then it may hold someone whom a later page suspends."""
+    stamp: str = ""
+    checkpoint: str | None = None
+    """The owner's signature for that revision and stamp."""
+    complete: bool = Field(False, alias="whole")
+    """It has caught up at least once in this epoch. Until then it may hold someone whom a later page suspends."""
+
+    def leads_to(self, page: Page) -> bool:
+        """Whether the page goes on from here, in the same history."""
+        if page.epoch != self.epoch or not page.since <= self.revision < page.through:
+            return False
+        return (page.stamps[self.revision - page.since] if page.stamps else "") == self.stamp
 
 
 class Replica:
@@ -20,7 +43,7 @@ class Replica:
         self._store, self._owner_key = store, owner_key
         self.position = Position()
         self.people = 0
-        self.holds_traces = False
+        self.needs_scrub = False
         """The file may still hold bytes of someone who was erased."""
 
     def refresh(self) -> None:
@@ -28,41 +51,52 @@ class Replica:
         with self._store.reading(POLL_SECONDS) as gallery:
             self.position, self.people = self._position_in(gallery), len(gallery)
 
-    def advance(self, goal: Version, pages: Iterable[Page] = ()) -> None:
-        """Take those pages that follow on, all or none. In a new era it starts from nobody."""
+    def advance(self, goal: Version, protocol: int, pages: Collection[Page] = ()) -> None:
+        """Take those pages that follow on, all or none. A new epoch starts from nobody, but keeps every revocation."""
         with self._store.writing(POLL_SECONDS, for_owner=True) as gallery:
             position = self._position_in(gallery)
-            if position.era != goal.era:
+            if (position.epoch, position.protocol) != (goal.epoch, protocol):
                 gallery.start_afresh()
-                position, self.holds_traces = Position(owner_key=self._owner_key, era=goal.era), self.people > 0
-            for page in sorted(pages, key=lambda page: page.through):
-                if page.era == position.era and page.since <= position.revision < page.through:
-                    self._apply(gallery, page, position.revision)
-                    position = position.replace(revision=page.through)
-            position = position.replace(whole=position.whole or position.revision >= goal.revision)
-            gallery.note_copied(position.model_dump_json())
+                position = Position(owner_key=self._owner_key, epoch=goal.epoch, protocol=protocol)
+                self.needs_scrub |= self.people > 0
+            while page := max(filter(position.leads_to, pages), key=lambda page: page.through, default=None):
+                for change in page.changes:
+                    if change.revision > position.revision:
+                        self._apply(gallery, change)
+                stamp = page.stamps[-1] if page.stamps else ""
+                position = position.replace(revision=page.through, stamp=stamp, checkpoint=page.checkpoint)
+            position = position.replace(complete=position.complete or position.revision >= goal.revision)
+            gallery.note_copied(position.encode().decode())
             people = len(gallery)
         self.position, self.people = position, people
+
+    def hand_back(self, after: int) -> HandBack:
+        with self._store.reading(POLL_SECONDS) as gallery:
+            rows = gallery.revocations.signed(after, HAND_BACK_ENTRIES)
+        entries = tuple(SignedRevocation(entry=entry.to_json(), signature=signature) for _, entry, signature in rows)
+        return HandBack(after=after, through=rows[-1][0] if rows else after, entries=entries)
 
     def empty(self) -> None:
         with self._store.writing(POLL_SECONDS, for_owner=True) as gallery:
             gallery.start_afresh()
+            gallery.forget_revocations()
             gallery.note_copied(None)
-        self.position, self.people, self.holds_traces = Position(), 0, True
+        self.position, self.people, self.needs_scrub = Position(), 0, True
 
     def scrub(self) -> None:
-        self.holds_traces = False  # if this fails, the daemon's hourly round tries again
+        self.needs_scrub = False  # if this fails, the daemon's hourly maintenance tries again
         self._store.scrub()
 
-    def _apply(self, gallery: Writer, page: Page, since: int) -> None:
-        for change in page.changes:
-            if change.revision <= since or change.person_id in gallery.erasures:
-                continue
-            if change.dossier:
-                gallery.put(PersonRecord.from_json(change.dossier))
-            else:
-                self.holds_traces |= gallery.version(change.person_id) > 0
-                gallery.erase(change.person_id)
+    def _apply(self, gallery: Writer, change: Change) -> None:
+        self.needs_scrub |= not change.record
+        if signatures := {Revocation.from_json(each.entry): each.signature for each in change.revocations}:
+            gallery.learn(signatures, {entry.id: signature for entry, signature in signatures.items()})
+        if change.person_id in gallery.erasures:
+            return
+        if change.record:
+            gallery.put(PersonRecord.from_json(change.record | {"person": change.person or change.record["person"]}))
+        else:
+            gallery.erase(change.person_id)
 
     def _position_in(self, gallery: Reader) -> Position:
         position = Position.model_validate_json(gallery.copied or "{}")

@@ -1,77 +1,119 @@
-"""A door's reports to the owner: how it is, and its log. The answers show how fresh its roster is."""
+"""A door's reports to the owner: how it is, its log, and what the owner asked for. The answers show how fresh it is."""
 
 import math
 import secrets
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from mgface_edge.audit.merging import Excerpt, Mark, excerpt, last_written
 from mgface_edge.errors import UserError
 from mgface_edge.replication.channel import Channel
+from mgface_edge.replication.commands import CommandRunner
 from mgface_edge.replication.door_status import REPORT_SECONDS
-from mgface_edge.replication.envelope import agree, seal, unseal
+from mgface_edge.replication.envelope import agree, seal, unseal, verify_text
 from mgface_edge.replication.membership import Membership
-from mgface_edge.replication.messages import Answer, DoorStatus, Report, Version, topic_of
+from mgface_edge.replication.messages import (
+    Answer,
+    DoorActivity,
+    DoorCommand,
+    DoorStatus,
+    HandBack,
+    Report,
+    Version,
+    topic_of,
+)
+from mgface_edge.replication.monitor import is_news
 
 NEWS_SECONDS = 0.5
-"""How often it looks for something new to report."""
+"""How often it looks for new log entries."""
 _REREAD_SECONDS = 300  # two writes in one tick of the file system's clock look like one
 
 
 class Reporter:
     """Times are on the monotonic clock."""
 
-    def __init__(self, home: Path, channel: Channel, membership: Membership) -> None:
-        self._home, self._channel = home, channel
-        self._key = agree(membership.private_key, membership.owner_public_key)
+    def __init__(
+        self,
+        home: Path,
+        channel: Channel,
+        membership: Membership,
+        runner: CommandRunner,
+        hand_back: Callable[[int], HandBack],
+    ) -> None:
+        self._home, self._channel, self._runner, self._hand_back = home, channel, runner, hand_back
+        self._owner_key, self._key = membership.owner_key, agree(membership.private_key, membership.owner_public_key)
         self._topic = topic_of(membership.owner_key, "report", membership.door)
         self.answer_topic = topic_of(membership.owner_key, "answer", membership.door)
-        self._asked: deque[tuple[str, float]] = deque(maxlen=20)
+        self._challenges: deque[tuple[str, float]] = deque(maxlen=20)
         self._response = ""
-        self._taken: Mark | None = None
-        self._told: DoorStatus | None = None
+        self._hand_back_after: int | None = None
+        self._log_mark: Mark | None = None
         self._log: Excerpt | None = None
         self._log_read_for: object = None
-        self._looked_at = self._sent_at = -math.inf
+        self._log_read_at = self._sent_at = -math.inf
+        self._last_status: DoorStatus | None = None
+        self._last_activity: DoorActivity | None = None
         self.newest: tuple[Version, float] | None = None
-        """The owner's order at some moment after that time."""
+        """The owner's version at some moment after that time."""
 
     def report_soon(self) -> None:
-        self._told = None
+        self._last_status = None
 
-    def report(self, standing: DoorStatus, *, now: bool = False) -> None:
+    def report(self, status: DoorStatus, activity: DoorActivity | None, checkpoints: tuple[str, ...]) -> None:
         """Call often; it sends when there is news, and every few seconds."""
-        clock = time.monotonic()
-        if not now and clock - self._looked_at < NEWS_SECONDS:
+        now, results = time.monotonic(), self._runner.results
+        due = results or status != self._last_status or now - self._sent_at >= REPORT_SECONDS
+        due = due or (activity and is_news(activity, self._last_activity, now - self._sent_at))
+        if not due and now - self._log_read_at < NEWS_SECONDS:
             return
-        self._looked_at, log = clock, self._excerpt(clock)
-        new_entries = log and self._taken and (log.entries or log.after != self._taken)
-        if new_entries or standing != self._told or clock - self._sent_at >= REPORT_SECONDS:
-            self._asked.append((challenge := secrets.token_hex(8), clock))
-            report = Report(challenge=challenge, response=self._response, standing=standing, log=log)
-            self._channel.send(self._topic, seal(self._key, self._topic, report.encode()))
-            self._told, self._sent_at = standing, clock
-            if new_entries:
-                self._taken = None  # no more until the owner says what it has
+        log = self._read_log(now)
+        new_entries = log and self._log_mark and (log.entries or log.after != self._log_mark)
+        if not (due or new_entries):
+            return
+        self._challenges.append((challenge := secrets.token_hex(8), now))
+        report = Report(
+            challenge=challenge,
+            response=self._response,
+            status=status,
+            log=log,
+            activity=activity,
+            checkpoints=checkpoints,
+            hand_back=self._read_hand_back(),
+            results=(results.popleft(),) if results else (),  # one at a time, since a picture is large
+        )
+        self._channel.send(self._topic, seal(self._key, self._topic, report.encode()))
+        self._last_status, self._last_activity, self._sent_at = status, activity, now
+        if new_entries:
+            self._log_mark = None  # no more until the owner says what it has
 
     def hear(self, payload: bytes) -> None:
         answer = Answer.decode(unseal([self._key], self.answer_topic, payload))
-        asked_at = dict(self._asked).get(answer.response)
-        if asked_at is None:
-            return
-        while self._asked.popleft()[0] != answer.response:
-            pass
-        self._response, self._taken, self.newest = answer.challenge, answer.log, (answer.order, asked_at)
-        self._looked_at = -math.inf
-        if not answer.believed:
+        if not answer.response:
             self.report_soon()
+        if (challenged_at := dict(self._challenges).get(answer.response)) is None:
+            return
+        while self._challenges.popleft()[0] != answer.response:
+            pass
+        if not answer.believed or answer.hand_back_after not in (None, self._hand_back_after):
+            self.report_soon()
+        self._response, self._log_mark, self._hand_back_after = answer.challenge, answer.log, answer.hand_back_after
+        self.newest, self._log_read_at = (answer.version, challenged_at), -math.inf
+        for signed in answer.commands:
+            command = DoorCommand.decode(verify_text(self._owner_key, f"command {answer.response}", signed))
+            self._runner.submit(command, challenged_at)
 
-    def _excerpt(self, clock: float) -> Excerpt | None:
-        wanted = (self._taken, last_written(self._home), clock // _REREAD_SECONDS)
+    def _read_hand_back(self) -> HandBack | None:
+        with suppress(UserError):  # the follower reports a broken gallery
+            return None if self._hand_back_after is None else self._hand_back(self._hand_back_after)
+        return None
+
+    def _read_log(self, now: float) -> Excerpt | None:
+        self._log_read_at, wanted = now, (self._log_mark, last_written(self._home), now // _REREAD_SECONDS)
         if wanted != self._log_read_for:
             self._log, self._log_read_for = None, wanted
             with suppress(UserError):  # the recorder reports a broken log
-                self._log = excerpt(self._home, self._taken)
+                self._log = excerpt(self._home, self._log_mark)
         return self._log

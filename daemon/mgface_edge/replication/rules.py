@@ -6,8 +6,8 @@ from mgface_edge.replication.membership import Membership
 
 
 def owner_policy_of(membership: Membership, stale: bool = False) -> OwnerPolicy:
-    head = membership.head
-    return OwnerPolicy(head.policy.rules, head.policy.lockdown, stale or membership.shut_out) if head else OwnerPolicy()
+    policy = membership.policy
+    return OwnerPolicy(policy.rules, policy.lockdown, stale or membership.removed) if policy else OwnerPolicy()
 
 
 def rules_in_force(own: RulesSettings, membership: Membership | None) -> RulesSettings:

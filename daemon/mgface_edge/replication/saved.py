@@ -31,6 +31,6 @@ class Saved(Record):
         return self
 
 
-@lru_cache(maxsize=2)  # the daemon looks several times a second
+@lru_cache(maxsize=4)  # the daemon looks several times a second
 def _parse(kind: Any, content: bytes) -> Any:
     return kind.model_validate_json(content)

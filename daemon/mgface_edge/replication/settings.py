@@ -28,5 +28,5 @@ def site_defaults(home: Path) -> dict[str, dict[str, str]]:
     if membership := Membership.load(home):
         return {"door": {"name": membership.door}, "mqtt": {"broker": membership.broker}}
     if registry := Registry.load(home):
-        return {"mqtt": {"broker": registry.broker}} | (OWNER_NAMED if DoorSettings().name in registry.seats else {})
+        return {"mqtt": {"broker": registry.broker}} | (OWNER_NAMED if DoorSettings().name in registry.doors else {})
     return {}
