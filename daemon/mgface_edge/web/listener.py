@@ -1,4 +1,4 @@
-"""Holds a page's port on a thread of its own. The web libraries load at the first visit, and no fault leaves it."""
+"""Holds a page's port as a task. The web libraries load at the first visit, and no fault of a page reaches the door."""
 
 import logging
 import select
@@ -7,74 +7,72 @@ import ssl
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from mgface_edge.faults import Fault
+from mgface_edge.tasks import FAILURE_SHOWN_SECONDS, running
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.25
 _RETRY_SECONDS = 2.0
-_FAILED_SECONDS = 60.0
 _MOST_CONNECTIONS = 64
 
 
 class _Port(socket.socket):
     """Idle visitors must not use up the daemon's file descriptors, so the oldest make way."""
 
-    links: tuple[socket.socket, ...] = ()
+    connections: tuple[socket.socket, ...] = ()
 
     def accept(self) -> tuple[socket.socket, Any]:
-        link, address = super().accept()
-        self.links = (*(other for other in self.links if other.fileno() >= 0), link)
-        for oldest in self.links[:-_MOST_CONNECTIONS]:
+        connection, address = super().accept()
+        self.connections = (*(other for other in self.connections if other.fileno() >= 0), connection)
+        for oldest in self.connections[:-_MOST_CONNECTIONS]:
             with suppress(OSError):
                 oldest.shutdown(socket.SHUT_RDWR)
-        return link, address
+        return connection, address
 
 
-class Listener:
+class Listener(ExitStack):
     def __init__(
         self,
-        name: str,
+        name: Literal["screen", "console"],
         address: tuple[str, int],
         make_app: Callable[[], "ASGIApp"],
         wanted: Callable[[], object],
         tls: tuple[Path, Path] | None = None,
     ) -> None:
         """The port is held while `wanted()` is true. `tls` is a certificate and its key."""
+        super().__init__()
         self._name, self._address, self._make_app, self._wanted, self._tls = name, address, make_app, wanted, tls
         self._fault: str | None = None
         self._failed_at = float("-inf")
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._keep_listening, name=name, daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self.enter_context(running(self._name, self._keep_listening))
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stopped.set()
+    def faults(self) -> list[Fault]:
+        fault = self._fault or ("failed" if time.monotonic() - self._failed_at < FAILURE_SHOWN_SECONDS else None)
+        return [Fault(f"{self._name}_{fault}")] if fault else []
 
-    def faults(self) -> list[str]:
-        fault = self._fault or ("failed" if time.monotonic() - self._failed_at < _FAILED_SECONDS else None)
-        return [f"{self._name}_{fault}"] if fault else []
-
-    def _keep_listening(self) -> None:
-        while not self._stopped.is_set():
+    def _keep_listening(self, stopped: threading.Event) -> None:
+        while not stopped.is_set():
             try:
                 if self._wanted():
-                    self._listen()
+                    self._listen(stopped)
                 else:
                     self._fault = None
-            except Exception as error:  # The door does not need its pages.
+            except Exception as error:  # it has a fault of its own, which says that the door still works
                 self._report("failed", f"The {self._name} is down ({error})", "Correct that; it is tried again.")
-            self._stopped.wait(_RETRY_SECONDS)
+            stopped.wait(_RETRY_SECONDS)
 
-    def _listen(self) -> None:
+    def _listen(self, stopped: threading.Event) -> None:
         host, number = self._address
         tls = self._tls and _tls_context(*self._tls)
         try:
@@ -86,15 +84,12 @@ class Listener:
         with _Port(fileno=bound.detach()) as port:
             self._fault = None
             log.info("The %s is at %s.", self._name, url_of(host, number, bool(tls)))
-            while self._should_run():
+            while not stopped.is_set() and self._wanted():
                 if select.select([port], [], [], _POLL_SECONDS)[0]:
                     from mgface_edge.web.server import serve
 
-                    serve(self._make_app(), port, tls, self._should_run, self._note_failure)
+                    serve(self._make_app(), port, tls, stopped, self._wanted, self._note_failure)
                     return
-
-    def _should_run(self) -> bool:
-        return not self._stopped.is_set() and bool(self._wanted())
 
     def _note_failure(self) -> None:
         self._failed_at = time.monotonic()

@@ -3,12 +3,17 @@
 import logging
 import socket
 import ssl
+import threading
 from collections.abc import Callable
 
 import uvicorn
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+MAX_UPLOAD_BYTES = 15_000_000
+MAX_FORM_BYTES = 16_000
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
@@ -21,11 +26,24 @@ _HEADERS = {
 }
 
 
+def check_request(request: Request, most_bytes: int) -> None:
+    """Refuses what another site sent, and what is too large, before it reads a byte."""
+    own_origin = f"{request.url.scheme}://{request.headers['host']}"
+    if request.headers.get("origin", own_origin) != own_origin:
+        raise HTTPException(403, "That came from another site, so nothing was done. Use the console's own pages.")
+    if "transfer-encoding" in request.headers:
+        raise HTTPException(411, "The request does not say how long it is. Send it from a browser.")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        limit = f"{most_bytes // 10**6} MB" if most_bytes >= 10**6 else f"{most_bytes // 1000} KB"
+        raise HTTPException(413, f"That is more than {limit}, so nothing was done. Send less at a time.")
+
+
 def serve(
     app: ASGIApp,
     port: socket.socket,
     tls: ssl.SSLContext | None,
-    should_run: Callable[[], bool],
+    stopped: threading.Event,
+    wanted: Callable[[], object],
     on_failure: Callable[[], None],
 ) -> None:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
@@ -42,7 +60,7 @@ def serve(
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
-            return await super().on_tick(counter) or (counter % 10 == 0 and not should_run())
+            return await super().on_tick(counter) or stopped.is_set() or (counter % 10 == 0 and not wanted())
 
     # A visitor's garbled request is no news for the journal.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
