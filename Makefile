@@ -12,7 +12,7 @@ endif
 PICAMERA2 := $(wildcard /usr/lib/python3/dist-packages/picamera2)
 SYSTEM_NUMPY := $(if $(wildcard /usr/lib/python3/dist-packages/numpy-1.*),'numpy<2' 'opencv-python-headless<4.12')
 
-.PHONY: demo test lint docs toolchain
+.PHONY: demo test lint docs site toolchain
 .NOTPARALLEL:
 
 demo: .venv/.has-demo
@@ -29,6 +29,9 @@ lint: .venv/.has-dev
 
 docs: .venv/.has-dev
 	$(BIN)/python docs/config_reference.py > docs/reference/config.md
+
+site: .venv/.has-dev
+	$(BIN)/mkdocs build --strict
 
 .venv/.has-%: pyproject.toml
 	@$(MAKE) --no-print-directory toolchain

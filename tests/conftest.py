@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from mgface_edge.files import file_lock
 from support.broker import MOSQUITTO, Mosquitto
 from support.command import SITE_VARIABLES, Cli
 from support.pins import Pins, emulate
@@ -68,13 +69,18 @@ def assets(worker_id) -> Path:
 
 
 @pytest.fixture(scope="session")
-def converted_home(request, tmp_path_factory) -> Path:
-    """A home that holds only `models/`, converted once. Read it; change a copy."""
-    home = tmp_path_factory.mktemp("converted") / "home"
-    if ready := request.config.getoption("--bundle"):
-        shutil.copytree(ready, home / "models")
-    else:
-        Cli(home)("convert", "--assets", request.getfixturevalue("assets"))
+def converted_home(request, tmp_path_factory, worker_id) -> Path:
+    """A home that holds only `models/`, converted once for all workers. Read it; change a copy."""
+    run_folder = tmp_path_factory.getbasetemp()
+    home = (run_folder if worker_id == "master" else run_folder.parent) / "converted" / "home"
+    home.parent.mkdir(exist_ok=True)
+    with file_lock(home.parent, wait=True):
+        if (home / "models").exists():
+            return home
+        if ready := request.config.getoption("--bundle"):
+            shutil.copytree(ready, home / "models")
+        else:
+            Cli(home)("convert", "--assets", request.getfixturevalue("assets"))
     return home
 
 

@@ -83,7 +83,7 @@ def test_a_file_saved_by_notepad_loads_and_its_files_are_found_beside_it(file):
         ("intent.button_pin = 4", "intent.start"),
         ("intent = {start = 'button', button_pin = 4}\ndoorway.contact_pin = 4", "pin of its own"),
         ("liveness = false", r"\[section\]"),
-        ("camera.source = 'http://127.0.0.1/video'", "rtsp://"),
+        ("camera.source = 'ftp://127.0.0.1/video'", "rtsp://"),
         ("[camera\n", "not valid TOML.*line 1"),
         pytest.param("a = " + "[" * 5000, "not valid TOML", id="nested"),
         ("[door]".encode("utf-16"), "Save it as UTF-8"),
@@ -114,7 +114,7 @@ def test_a_mistake_in_the_environment_is_refused_too(monkeypatch, name, value, w
     [
         "mqtt.broker = 'mqtt://door:hunter2@127.0.0.1'",
         "mqtt.password = 'hunter2'",
-        "camera.source = 'http://door:hunter2@127.0.0.1/video'",
+        "camera.source = 'ftp://door:hunter2@127.0.0.1/video'",
         "camera.source = 'rtsp://door:[hunter2]@127.0.0.1/video'",
         "camera.source = 'rtsp://door:hunter2/x@127.0.0.1/video'",
     ],

@@ -35,6 +35,8 @@ class AuditLog:
                 if event.active:
                     log.warning("Alarm: %s", event.name)
                 self._recorder.record(Entry("alarm", event.name, door=self._door, details={"active": event.active}))
+            case events.BellRang():
+                self._recorder.record(Entry("lock", "bell_rang", door=self._door))
             case events.ExitRequested():
                 self._recorder.record(Entry("lock", "exit_requested", door=self._door))
 
