@@ -107,6 +107,7 @@ class FarPanel(_FarEnd):
 
     def __init__(self, folder, key=KEY, pairs=False):
         self.cards, self.answer, self._pairs = [], None, pairs
+        self.on_card = self.cards.append
         super().__init__(folder, "panel", key)
 
     def _start(self):
@@ -122,7 +123,7 @@ class FarPanel(_FarEnd):
 
     def _hear(self, address, event):
         if isinstance(event, osdp.events.CardRead):
-            self.cards.append("".join(f"{byte:08b}" for byte in event.data)[: event.bits])
+            self.on_card("".join(f"{byte:08b}" for byte in event.data)[: event.bits])
             if self.answer:
                 light = osdp.commands.TemporaryLEDParams(on_color=osdp.LEDColor[self.answer], on_count=5, timer_count=5)
                 self.device.submit_command(address, osdp.commands.LED(temporary=light))

@@ -17,7 +17,7 @@ from mgface_edge.hardware.osdp_port import QUIET, SerialPort, device_info
 from mgface_edge.readers.reader import Feedback, Reader
 from mgface_edge.readers.settings import ReaderSettings
 
-MAX_CARD_AGE_SECONDS = 1.5
+MAX_GAP_SECONDS = 1.5
 """Long enough for one lost packet, which the library sends again after a second."""
 _SILENT_SECONDS = 3.0
 _RECONNECT_SECONDS = 2.5  # left to itself, the library waits five minutes
@@ -42,8 +42,8 @@ class _BusMember:
     reader: Reader
     reconnect_at: float = math.inf
     heard_at: float = -math.inf
-    empty_at: float = -math.inf
-    """When the last poll to which it had nothing to report was first sent."""
+    drained: bool = False
+    """Since the line was last broken it has had nothing to report, so what it reports now is new."""
 
 
 class _CommandPort(SerialPort):
@@ -102,21 +102,22 @@ class OsdpBus:
         reported = list(iter(lambda: self._panel.get_event(address, timeout=-1), None))
         if counts.packet_check_errors:
             member.reader.note_noise("damaged packets")
+        if not self._is_up(address) or now - member.heard_at > MAX_GAP_SECONDS:
+            member.drained = False
         if not self._is_up(address):
-            member.empty_at = -math.inf
             return
         for event in reported:
-            _take(member.reader, event, now, fresh=now - member.empty_at <= MAX_CARD_AGE_SECONDS)
-        if counts.packets_received:
+            _take(member.reader, event, now, fresh=member.drained)
+        if counts.packets_received and not (counts.nak_count or counts.packet_check_errors):
             member.heard_at = now
-            if not (reported or counts.nak_count or counts.packet_check_errors):
-                member.empty_at = self._port.polled_at.get(address, member.empty_at)
+            if not reported and now - self._port.polled_at.get(address, -math.inf) <= MAX_GAP_SECONDS:
+                member.drained = True
 
     def _keep_connected(self, address: int, member: _BusMember) -> None:
         now = time.monotonic()
         if self._is_up(address) and now - member.heard_at < _SILENT_SECONDS:
             member.reconnect_at = math.inf
-            if now - member.empty_at <= MAX_CARD_AGE_SECONDS:
+            if member.drained:
                 member.reader.connection.note(None)
             return
         member.reader.connection.note(

@@ -25,7 +25,7 @@ def read_passes(image: Image) -> set[str]:
     """From a BGR picture. Other QR codes are ignored."""
     import zxingcpp
 
-    def read(grey: Image) -> set[str]:
+    def read(grey: np.ndarray) -> set[str]:
         codes = zxingcpp.read_barcodes(grey, formats=zxingcpp.BarcodeFormat.QRCode)
         return {code.text for code in codes if is_pass_code(code.text)}
 
