@@ -48,3 +48,11 @@ def test_the_socket_tells_a_failure_from_an_unknown_request_and_logs_it(tmp_path
             with pytest.raises(UserError, match="does not know"):
                 control.ask(tmp_path, request, **arguments)
     assert caplog.messages == ["A request failed"]
+
+
+def test_a_daemon_that_cannot_make_its_socket_file_is_still_reached(tmp_path):
+    (tmp_path / "control.sock").mkdir()
+    with control.serve(tmp_path, {"status": lambda: {"running": True}}):
+        assert control.ask(tmp_path, "status") == {"running": True}
+    with pytest.raises(control.NotRunning):
+        control.ask(tmp_path, "status")

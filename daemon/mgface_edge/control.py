@@ -7,6 +7,7 @@ import logging
 import os
 import socket
 import socketserver
+import struct
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -32,7 +33,12 @@ def ask(home: Path, command: str, **arguments: Any) -> dict[str, Any]:
     try:
         with _address(home) as address, socket.socket(socket.AF_UNIX) as link:
             link.settimeout(_TIMEOUT_SECONDS)
-            link.connect(address)
+            try:
+                link.connect(address)
+            except (FileNotFoundError, ConnectionRefusedError):
+                link.connect(_fileless_address(home))
+                if not _is_trusted(link, home):
+                    raise
             link.sendall(_line({"command": command, "arguments": arguments}))
             answer: dict[str, Any] = json.loads(link.makefile("rb").readline())
     except (FileNotFoundError, ConnectionRefusedError):
@@ -66,10 +72,12 @@ def sole_daemon(home: Path) -> Iterator[None]:
 def serve(home: Path, handlers: Mapping[str, Handler]) -> Iterator[None]:
     """Answer each request on a thread of its own. Call inside `sole_daemon`."""
 
-    class Request(socketserver.StreamRequestHandler):
+    class Connection(socketserver.StreamRequestHandler):
         timeout = _TIMEOUT_SECONDS
 
         def handle(self) -> None:
+            if not _is_trusted(self.connection, home):
+                return
             try:
                 answer = _answer(handlers, self.rfile.readline(_MAX_REQUEST_BYTES))
             except UserError as error:
@@ -80,18 +88,35 @@ def serve(home: Path, handlers: Mapping[str, Handler]) -> Iterator[None]:
             with suppress(OSError):  # the command was interrupted
                 self.wfile.write(_line(answer))
 
-    with _address(home) as address:
-        Path(address).unlink(missing_ok=True)
-        with socketserver.ThreadingUnixStreamServer(address, Request, bind_and_activate=False) as server:
-            server.daemon_threads = True
+    with (
+        _address(home) as address,
+        socketserver.ThreadingUnixStreamServer(address, Connection, bind_and_activate=False) as server,
+    ):
+        server.daemon_threads = True
+        try:
+            Path(address).unlink(missing_ok=True)
             server.server_bind()
             Path(address).chmod(0o600)
-            server.server_activate()
-            try:
-                with running("control", lambda _: server.serve_forever(0.2), wake=server.shutdown):
-                    yield
-            finally:
-                Path(address).unlink(missing_ok=True)
+        except OSError:  # A door whose disk is full or read-only must still hear of a lockdown.
+            server.socket.bind(_fileless_address(home))
+        server.server_activate()
+        try:
+            with running("control", lambda _: server.serve_forever(0.2), wake=server.shutdown):
+                yield
+        finally:
+            with suppress(OSError):
+                Path(address).unlink()
+
+
+def _fileless_address(home: Path) -> str:
+    folder = home.stat()
+    return f"\0mgface-edge/{folder.st_dev}/{folder.st_ino}"
+
+
+def _is_trusted(link: socket.socket, home: Path) -> bool:
+    """An address without a file has no permissions, so each end checks who the other is."""
+    _, user, _ = struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return user in (0, os.geteuid(), home.stat().st_uid)
 
 
 def _answer(handlers: Mapping[str, Handler], line: bytes) -> dict[str, Any]:

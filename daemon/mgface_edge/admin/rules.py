@@ -24,7 +24,7 @@ from mgface_edge.people.person import Person, start_of
 from mgface_edge.people.store import Store
 from mgface_edge.reasons import Reason
 from mgface_edge.replication.membership import Membership
-from mgface_edge.replication.overview import list_doors
+from mgface_edge.replication.registry import Registry
 from mgface_edge.replication.rules import owner_policy_of
 
 WHY_NOT = {
@@ -204,7 +204,8 @@ def rule_warnings(home: Path, config: Config) -> list[str]:
 
 
 def door_names(home: Path, own: str) -> list[str]:
-    return list(dict.fromkeys([own, *(door["door"] for door in list_doors(home))]))
+    others = registry.doors if (registry := Registry.load(home)) else {}
+    return list(dict.fromkeys([own, *(name for name, door in others.items() if door.invitation)]))
 
 
 def _warnings(rules: RulesSettings, people: Iterable[Person], doors: list[str]) -> Iterator[str]:

@@ -69,6 +69,7 @@ def open_door(site: Site, people: People, relay: Relay | None) -> Iterator[Door]
         audit = stack.enter_context(closing(AuditLog(door.name, recorder)))
         stack.enter_context(events.subscribed("audit log", audit))
         stack.enter_context(events.subscribed("mqtt", MqttEvents(door, mqtt)))
+        stack.enter_context(events.subscribed("door list", site.sync.monitor.hear))
         stack.enter_context(watch_contact(contact, config, home, events.publish))
         stack.callback(controller.close)
         events.publish(Alarm("spoofing", False))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from mgface_edge import control, tasks
 from mgface_edge.access.lockdown import Lockdown
 from mgface_edge.access.policy import AccessPolicy
 from mgface_edge.admin.context import Actor, Admin
+from mgface_edge.admin.doors import run_command
 from mgface_edge.admin.rules import rule_warnings
 from mgface_edge.app.signals import Signals
 from mgface_edge.audit.entries import record_admin
@@ -30,9 +32,11 @@ class Site:
         self.lockdown = Lockdown(home)
         self.events = EventBus()
         self._load_config = load_config
-        self.sync = Replicator(home, lambda: self.config, load_config, self.lockdown.is_on, self.faults)
+        self.sync = Replicator(
+            home, lambda: self.config, load_config, self.lockdown, self.ask, partial(run_command, self.admin)
+        )
         self._fault_sources: list[Callable[[], Iterable[str | None]]] = [self._own_faults, self.sync.faults]
-        self.requests: dict[str, control.Handler] = {"reload_rules": self._reload_rules}
+        self.requests: dict[str, control.Handler] = {"reload_rules": self._reload_rules, **self.sync.requests}
         """What admin actions may ask of this daemon. Each part adds its own."""
 
     def policy(self) -> AccessPolicy:

@@ -9,6 +9,7 @@ import typer
 
 from mgface_edge.access.lockdown import SITE_LOCKDOWN_FILE
 from mgface_edge.cli.options import ConfigFile
+from mgface_edge.errors import UserError
 from mgface_edge.home import find_home
 
 if TYPE_CHECKING:
@@ -67,9 +68,11 @@ def lockdown() -> None:
 
     Example: mgface-edge door lockdown
     """
-    from mgface_edge.admin.door import set_mode
-
-    _show(set_mode(_admin(), "lockdown"))
+    if missing := _set_mode("lockdown"):
+        raise UserError(
+            f"The lockdown has not reached {', '.join(missing)}",
+            "They go on opening until they hear from the owner. Lock them by hand, and check their power and network.",
+        )
 
 
 @door.command()
@@ -78,9 +81,10 @@ def normal() -> None:
 
     Example: mgface-edge door normal
     """
-    from mgface_edge.admin.door import set_mode
+    from mgface_edge.admin.doors import not_confirmed
 
-    _show(set_mode(_admin(), "normal"))
+    if missing := _set_mode("normal"):
+        typer.echo(not_confirmed(missing), err=True)
 
 
 @door.command()
@@ -172,6 +176,16 @@ def check(
     for code, words in zip(found.refusals, found.reasons, strict=True):
         print(f"  {code}: {words}")
     print(f"Credentials accepted: {' or '.join(found.credentials)}.")
+
+
+def _set_mode(mode: str) -> list[str]:
+    """The site's other doors that have not confirmed it."""
+    from mgface_edge.admin.door import status
+    from mgface_edge.admin.doors import set_mode
+
+    missing = set_mode(admin := _admin(), None, mode)
+    _show(status(admin))
+    return missing
 
 
 def _admin(config: Path | None = None) -> "Admin":
