@@ -9,6 +9,7 @@ PREFIX=/opt/mgface-edge
 DOOR_HOME=/var/lib/mgface-edge
 SNAPSHOT=$DOOR_HOME.before-upgrade
 OUR_MANIFEST=$DOOR_HOME/.installed-manifest
+BACKUPS=/var/backups/mgface-edge
 SETTLE_SECONDS=5
 
 usage() {
@@ -97,12 +98,12 @@ fetch_packages() {
     PACKAGES=(python3 python3-venv libgomp1 libstdc++6 procps tzdata mosquitto)
     # What the piwheels builds of NumPy, OpenCV and Pillow link to.
     [[ $ARCH != armhf ]] || PACKAGES+=(libopenblas0 libatlas3-base libopenjp2-7 libavformat59 libswscale6 libheif1)
-    [[ ! $SCREEN ]] || PACKAGES+=(cage chromium fonts-dejavu-core libpam-systemd)
-    local package
-    for package in python3-picamera2 python3-lgpio; do
-        if [[ $(LC_ALL=C apt-cache policy $package) =~ Candidate:\ [0-9] ]]; then PACKAGES+=("$package"); fi
-    done
-    apt_get install --no-upgrade "${PACKAGES[@]}" g++ python3-dev # hnswlib has no wheels
+    [[ ! $SCREEN ]] || PACKAGES+=(cage xwayland chromium fonts-dejavu-core libpam-systemd) # cage exits without Xwayland
+    if [[ $(LC_ALL=C apt-cache policy python3-picamera2) =~ Candidate:\ [0-9] ]]; then PACKAGES+=(python3-picamera2); fi
+    # hnswlib and evdev have no wheels. On 32-bit ARM, gpiod, libosdp, zxing-cpp and cffi may have none either.
+    local tools=(g++ python3-dev)
+    [[ $ARCH != armhf ]] || tools+=(cmake ninja-build make libffi-dev)
+    apt_get install --no-upgrade "${PACKAGES[@]}" "${tools[@]}"
 }
 
 unpack_packages() {
@@ -194,8 +195,8 @@ make_user() {
 }
 
 make_home() {
-    make_user mgface video render gpio
-    install -d -o mgface -g mgface -m 700 $DOOR_HOME
+    make_user mgface video render gpio dialout input
+    install -d -o mgface -g mgface -m 700 $DOOR_HOME $BACKUPS
     install -d -m 755 /etc/mgface-edge
     install -d -m 700 /etc/mgface-edge/secrets
     [[ -e $DOOR_HOME/config.toml ]] || install -o mgface -g mgface -m 600 "$SOURCE/systemd/config.toml" $DOOR_HOME
@@ -332,12 +333,12 @@ uninstall() {
     step "Removing the program"
     remove_program
     if [[ $PURGE ]]; then
-        rm -rf $DOOR_HOME{,-lock} $SNAPSHOT{,.part} /etc/mgface-edge /etc/systemd/system/mgface-edge*.service.d
+        rm -rf $DOOR_HOME{,-lock} $SNAPSHOT{,.part} $BACKUPS /etc/mgface-edge /etc/systemd/system/mgface-edge*.service.d
         local user
         for user in mgface mgface-screen; do
             if getent passwd $user >/dev/null; then userdel --force $user; fi
         done
-        say "Removed, with all people, keys, config and log"
+        say "Removed, with all people, keys, config, log and the backups in $BACKUPS"
     else
         say "Removed. People, config and log stay in $DOOR_HOME; add --purge to erase them"
     fi

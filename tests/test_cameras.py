@@ -1,7 +1,9 @@
 """Each kind of camera, and what the feed does when one misbehaves."""
 
+import os
 import queue
 import ssl
+import subprocess
 import sys
 import threading
 from contextlib import closing
@@ -218,6 +220,12 @@ def test_a_video_plays_to_its_end_whatever_its_name(tmp_path, monkeypatch, name)
     monkeypatch.chdir(tmp_path)
     with open_feed(CameraSettings.model_construct(source=name)) as feed:
         assert np.array_equal(list(filter(None, feed))[-1].image, picture(2))
+
+
+def test_bookworms_opencv_opens_a_camera_too(older_libraries, tmp_path):
+    play = "import sys; from mgface_edge.camera.capture import *; print(VideoFile(Path(sys.argv[1])).read().shape)"
+    command = [sys.executable, "-c", play, write_video(tmp_path / "one.avi", [picture(0)])]
+    assert subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(older_libraries)}) == b"(48, 64, 3)\n"
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mgface_edge.hardware.challenges import LatestChallenge, first_sequence, make_challenge
 from mgface_edge.hardware.receiver import RefusedUnlock, Verifier
 from mgface_edge.hardware.unlock import Unlock, public_key_text
 from mgface_edge.mqtt.client import Message
@@ -118,12 +119,40 @@ def test_a_local_relay_needs_no_broker_and_is_off_after_its_timer_is_killed(pins
     assert pins.level(PIN) == 1
 
 
-def test_the_lock_says_what_it_lacks(cli, broker):
+def test_the_lock_says_what_it_lacks(cli, pins, broker):
     assert "configs/lock.toml" in cli("lock", "--broker", broker.url, expect=2).stderr
-    env = {"MGFACE_LOCK__PIN": PIN, "GPIOZERO_PIN_FACTORY": "none-here"} | trust(cli)
+    env = {"MGFACE_LOCK__PIN": PIN} | trust(cli)
+    (pins.folder / "gpiochip15").write_text("")  # not this user's to open
     assert "gpio group" in cli("lock", "--broker", broker.url, env=env, expect=1).stderr
+    (pins.folder / "gpiochip15").write_text("pinctrl-rp1")
     Path(env["MGFACE_LOCK__PUBLIC_KEY_FILE"]).write_text("paste it here")
     assert "lock-key" in cli("lock", "--broker", broker.url, env=env, expect=2).stderr
+    assert set(pins.levels(PIN)) == {0}, "the relay is switched off before the key is read"
+
+
+def test_stray_challenges_block_no_unlock(pins, broker, listener, start_lock):
+    start_lock()
+    with open_door(broker.url, door={"pulse_seconds": 0.2}) as door:
+        for _ in range(2):
+            wait_for_a_challenge(listener)
+        for stray in ("0" * 32, "f" * 32, listener.on("lock/challenge")[0].text):
+            listener.publish("mgface/front/lock/challenge", stray)
+        door.announce(grant())
+        assert listener.wait("lock/result")[0].json["outcome"] == "pulsed"
+
+
+def test_the_kiosk_keeps_the_locks_newest_challenge_and_any_other_only_while_the_lock_is_silent(empty_home):
+    def after(text, now):
+        latest.hear(Message(text.encode(), retained=False), now)
+        return latest.current[:2]
+
+    latest, stray = LatestChallenge(KEY.public_key()), "f" * 32
+    (empty_home / "lock-epoch").write_text("4000000000")  # the clock has gone back since the last start
+    old, new = (make_challenge(KEY.public_key(), first_sequence(empty_home) + sent) for sent in (99, 0))
+    assert after(stray, 0) == (stray, 0)
+    assert after(old, 1) == (old, 1)
+    assert after(new, 2) == after(stray, 3) == after(old, 4) == after(new, 5) == (new, 2)
+    assert after(stray, 8) == (stray, 8)
 
 
 def test_the_key_is_made_once_for_its_owner_only(cli, empty_home):

@@ -20,7 +20,7 @@ class Capture:
     def __init__(self, target: str | int, backend: int, options: dict[int, int], failure: UserError) -> None:
         # OpenCV and FFmpeg would print a stream's address, password included.
         os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # Bookworm's OpenCV 4.11 has it at the top
         self._capture = cv2.VideoCapture(target, backend, list(chain(*options.items())))
         if not self._capture.isOpened():
             raise failure

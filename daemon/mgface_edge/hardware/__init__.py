@@ -1,1 +1,1 @@
-"""What the outside hears of a decision."""
+"""Locks, the relay, the panel output, contacts and buttons."""

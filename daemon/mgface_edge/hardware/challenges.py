@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from mgface_edge.errors import UserError
 from mgface_edge.files import write_private
+from mgface_edge.home import make_home
 from mgface_edge.mqtt.client import Message
 
 CHALLENGE_SECONDS = 2.0
@@ -37,7 +38,7 @@ def first_sequence(home: Path) -> int:
     with suppress(OSError, ValueError):
         epoch = max(epoch, int(file.read_text()) + 1)
     with suppress(UserError):  # on a read-only card the clock must do
-        write_private(file, str(epoch).encode())
+        write_private(make_home(home) / file.name, str(epoch).encode())
     return epoch << 24
 
 

@@ -34,14 +34,14 @@ def result(unlock_id: str, outcome: str) -> str:
 class LockFeedback:
     """The answers are not signed, so they only explain: one is believed for each unlock, and opens nothing."""
 
-    def __init__(self, door: DoorSettings, link: MqttClient, recorder: Recorder) -> None:
+    def __init__(self, door: DoorSettings, client: MqttClient, recorder: Recorder) -> None:
         self._door, self._recorder = door, recorder
         self._awaited: LRUCache[str, Callable[[str], object]] = LRUCache(16)
         self.status: str | None = None
         """None where no such lock has ever run."""
         self.refusing = False
-        link.subscribe(door.topic("lock/status"), self._hear_status)
-        link.subscribe(door.topic("lock/result"), self._hear_result)
+        client.subscribe(door.topic("lock/status"), self._hear_status)
+        client.subscribe(door.topic("lock/result"), self._hear_result)
 
     def expect(self, unlock_id: str, on_answer: Callable[[str], object]) -> bool:
         """Whether `on_answer` should be called before long."""
@@ -55,8 +55,8 @@ class LockFeedback:
 
     def _hear_result(self, message: Message) -> None:
         try:
-            news = json.loads(message.payload)
-            unlock_id, outcome = news["id"], news["outcome"]
+            answer = json.loads(message.payload)
+            unlock_id, outcome = answer["id"], answer["outcome"]
             remedy = None if outcome == "pulsed" else REMEDIES[outcome]
             on_answer = self._awaited.pop(unlock_id)
         except (ValueError, LookupError, TypeError, RecursionError):

@@ -95,15 +95,8 @@ def watch_button(pin: int, chip: str | None, on_press: Callable[[], object]) -> 
             on_press()
         was_pressed = pressed
 
-    with InputPins([pin], chip if isinstance(chip, str) else None) as button, every(POLL_SECONDS, poll, "button"):
+    with InputPins([pin], chip) as button, every(POLL_SECONDS, poll, "button"):
         yield
-
-
-def claim_input(pin: int, _home: Path) -> Any:
-    class Switch(InputPins):
-        is_active = property(lambda self: bool(self.grounded()))
-
-    return Switch([pin], None)
 
 
 def chip_paths() -> list[Path]:

@@ -1,10 +1,11 @@
 """Checks unlocks on the secure side of the door. It trusts neither the broker nor any wall clock."""
 
-import secrets
+import itertools
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import ValidationError
 
+from mgface_edge.hardware.challenges import make_challenge
 from mgface_edge.hardware.unlock import Unlock
 from mgface_edge.mqtt.client import Message
 
@@ -22,13 +23,14 @@ class RefusedUnlock(Exception):
 class Verifier:
     """Pure: times are passed in, from the monotonic clock. A new one accepts nothing that was made before it."""
 
-    def __init__(self, door: str, key: Ed25519PublicKey) -> None:
+    def __init__(self, door: str, key: Ed25519PublicKey, first_sequence: int = 0) -> None:
         self._door, self._key = door, key
         self._challenges: dict[str, float] = {}
+        self._sequence = itertools.count(first_sequence)
         self._used: dict[str, float] = {}
 
     def new_challenge(self, now: float) -> str:
-        challenge = secrets.token_hex(16)
+        challenge = make_challenge(self._key, next(self._sequence))
         self._challenges = _recent(self._challenges, now) | {challenge: now}
         return challenge
 

@@ -28,7 +28,7 @@ def claim_relay(config: DoorSections) -> AbstractContextManager["Relay | None"]:
 
 class Relay:
     def __init__(self, pin: int, active_low: bool, chip: str | None) -> None:
-        wiring = json.dumps({"pin": pin, "chip": chip if isinstance(chip, str) else None, "active_low": active_low})
+        wiring = json.dumps({"pin": pin, "chip": chip, "active_low": active_low})
         self._command = [sys.executable, "-P", "-m", relay_timer.__name__, wiring]
         self._replacing = threading.Lock()
         self._stack = ExitStack()

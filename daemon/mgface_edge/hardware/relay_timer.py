@@ -52,7 +52,8 @@ def serve(wiring: str) -> None:
     with relay:
         try:
             if folder := os.environ.get("RUNTIME_DIRECTORY"):
-                Path(folder, _WIRING_FILE).write_text(wiring)
+                with suppress(OSError):  # the restart claims the pin too
+                    Path(folder, _WIRING_FILE).write_text(wiring)
             print("null", flush=True)
             time_pulses(relay)
         finally:

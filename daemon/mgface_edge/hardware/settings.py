@@ -1,4 +1,4 @@
-"""The config sections of the door: its name, its broker, its lock and what is wired to it."""
+"""The config sections of the door: its name, its lock and what is wired to it."""
 
 import re
 from pathlib import Path
@@ -13,6 +13,7 @@ from mgface_edge.section import Section
 Preset = Literal[
     "signed", "gpio", "shelly-gen1", "shelly-gen2", "tasmota", "zigbee2mqtt", "nuki", "esphome", "esp-rfid", "custom"
 ]
+Wiring = Literal["normally_open", "normally_closed"]
 Command = Literal["unlock", "lockdown", "normal"]
 
 PULSE_PLACEHOLDER = re.compile(r"\$(pulse_seconds|pulse_ms)\b")
@@ -60,7 +61,9 @@ class LockSettings(Section):
     payload: str | None = Field(
         None, max_length=1000, description="For `custom`: what to send. `$pulse_seconds` and `$pulse_ms` are filled in."
     )
-    ip_address: IPvAnyAddress | None = Field(None, description="For `esp-rfid`: the board's own IP address.")
+    ip_address: IPvAnyAddress | None = Field(
+        None, description="For `esp-rfid`: the board's own IP address. It needs firmware 2."
+    )
     unlatch: bool = Field(False, description="For `nuki` and `esphome`: pull the latch as well as the bolt.")
     relocks_itself: bool = Field(False, description="Confirms that you set the lock's own auto-off or auto-lock timer.")
     pin: Pin | None = Field(None, description="For `gpio` and `mgface-edge lock`: the relay's BCM pin.")
@@ -106,6 +109,17 @@ class InputSettings(Section):
     exit_button_pin: Pin | None = Field(
         None, description="The BCM pin that the exit button joins to ground. It is only listened to."
     )
+    rex_pin: Pin | None = Field(
+        None, description="A request-to-exit button that unlocks, even in lockdown. For a board on the secure side."
+    )
+    rex_wiring: Wiring | None = Field(None, description="The REX button's contact at rest. Required with `rex_pin`.")
+    fire_pin: Pin | None = Field(
+        None, description="A fire alarm's dry contact: it holds the lock released. For a board on the secure side."
+    )
+    fire_wiring: Wiring | None = Field(None, description="That contact with no fire. Required with `fire_pin`.")
+    tamper_pin: Pin | None = Field(None, description="A tamper switch, which raises the alarm `tamper`.")
+    tamper_wiring: Wiring = Field("normally_closed", description="That switch while the case is shut.")
+    bell_pin: Pin | None = Field(None, description="The BCM pin that a bell push joins to ground.")
     held_open_seconds: float = Field(30, ge=1, le=3600, description="A door open for longer raises `held_open`.")
     grace_seconds: float = Field(
         5,
@@ -114,8 +128,21 @@ class InputSettings(Section):
         description="How long after a pulse or the exit button the door may open without `forced_open`.",
     )
 
+    @property
+    def pins(self) -> list[int]:
+        return [pin for key, pin in self if key.endswith("_pin") and pin is not None]
+
+    @property
+    def unlocks(self) -> bool:
+        return self.rex_pin is not None or self.fire_pin is not None
+
     @model_validator(mode="after")
-    def _check_button(self) -> Self:
+    def _check_inputs(self) -> Self:
+        for name, pin, wiring in (("rex", self.rex_pin, self.rex_wiring), ("fire", self.fire_pin, self.fire_wiring)):
+            if pin is not None and wiring is None:
+                raise ValueError(
+                    f'{name}_pin unlocks the door, so set {name}_wiring to "normally_open" or "normally_closed"'
+                )
         if self.exit_button_pin is not None and self.contact_pin is None:
             raise ValueError("exit_button_pin only tells an exit from a forced door, so it needs a contact_pin")
         return self
@@ -143,11 +170,11 @@ class DoorSections(Section):
 
     @model_validator(mode="after")
     def _check_door(self) -> Self:
-        pins = [
-            pin for pin in (self.lock.pin, self.doorway.contact_pin, self.doorway.exit_button_pin) if pin is not None
-        ]
+        pins = self.doorway.pins + ([] if self.lock.pin is None else [self.lock.pin])
         if len(set(pins)) < len(pins):
-            raise ValueError("lock.pin, doorway.contact_pin and doorway.exit_button_pin must be different pins")
+            raise ValueError("lock.pin and the inputs under [doorway] must be different pins")
+        if self.doorway.unlocks and self.lock.pin is None:
+            raise ValueError("doorway.rex_pin and doorway.fire_pin drive a relay on this board, so they need lock.pin")
         if not self.gpio.chip and max(pins, default=0) > LAST_PI_PIN:
             raise ValueError(f"a Raspberry Pi's BCM pins end at {LAST_PI_PIN}: on another board, set gpio.chip")
         if self.remote.commands and not (self.mqtt.username or self.mqtt.cert_file):
