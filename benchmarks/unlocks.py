@@ -11,7 +11,7 @@ from support.simulation import simulate
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         outcome = simulate(Path(folder), approaches=1000, fault_rounds=10, seed=int(sys.argv[1]) if sys.argv[1:] else 0)
-    print(f"approaches: {outcome.approaches}")
+    print(f"approaches: {outcome.approaches}, {outcome.badges} of them with a badge")
     print(f"faults: {dict(outcome.faults)}")
     print(f"pulses: {outcome.pulses}; late, repeated or unearned: {outcome.bad_pulses}; left on: {outcome.left_on}")
     print(f"grants between faults that opened: {outcome.calm_grants_opened} of {outcome.calm_grants}")

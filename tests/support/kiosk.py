@@ -1,7 +1,7 @@
 """The daemon's real door, fed scripted faces in place of a camera's.
 
-As a program it reads "ID GRANTED CAPTURED_AT" lines and answers each with whether an unlock went out. With arguments
-it is `mgface-edge` itself. Either way SIGUSR1 steps its wall clock.
+As a program it reads "ID GRANTED CAPTURED_AT" lines and answers each with whether an unlock went out. An ID of
+digits is a badge. With arguments it is `mgface-edge` itself. Either way SIGUSR1 steps its wall clock.
 """
 
 import os
@@ -18,7 +18,7 @@ from mgface_edge.access import controller
 from mgface_edge.app import door as wiring
 from mgface_edge.app.site import Site
 from mgface_edge.config import Config, load_config
-from mgface_edge.credentials import FaceCredential, FaceLeft
+from mgface_edge.credentials import BadgeRead, FaceCredential, FaceLeft
 from mgface_edge.events import Alarm, Decision, HealthReported, Mode
 from mgface_edge.hardware.relay import claim_relay
 from mgface_edge.home import find_home, make_home
@@ -64,6 +64,13 @@ class ScriptedDoor:
             self.controller.handle(shown)
         self.controller.handle(FaceLeft(face.id))
         return self._heard.pop(face.id).unlock == "sent"
+
+    def show_badge(self, badge: str, allowed: bool, at: float) -> bool:
+        """Its holder is new, and suspended unless `allowed`. True if an unlock went out."""
+        self.people.add(Person(f"p-{badge}", "Badge holder", suspended=not allowed, badges=(badge,)))
+        with self.controller._mutex, patch.object(controller, "new_id", lambda: f"badge-{badge}"):
+            self.controller.handle(BadgeRead(badge, at))
+        return self._heard.pop(f"badge-{badge}").unlock == "sent"
 
     def set_mode(self, mode, seconds=None):
         self.controller.hold_open(seconds) if seconds else self.controller.set_lockdown(mode == Mode.LOCKDOWN)
@@ -127,6 +134,9 @@ def _main():
     with scripted_door(load_config()) as door:
         print("ready", flush=True)
         for decision_id, granted, captured_at in map(str.split, sys.stdin):
+            if decision_id.isdigit():
+                print(door.show_badge(decision_id, granted == "True", float(captured_at)), flush=True)
+                continue
             make = grant if granted == "True" else refusal
             print(door.announce(make(id=decision_id, frame_captured_at=float(captured_at))), flush=True)
     return None

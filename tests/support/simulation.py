@@ -1,6 +1,6 @@
 """Seeded approaches at a door whose broker, links, processes and clocks all misbehave.
 
-Real: the daemon's door, mosquitto, `mgface-edge lock` and its relay timer. Scripted: the decisions. Fake: the pin.
+Real: the daemon's door, mosquitto, `mgface-edge lock` and its relay timer. Scripted: faces, badges. Fake: the pin.
 The verdict is read from the pin alone: each switch-on must use up one unlock that was earned, sent and still alive.
 """
 
@@ -42,6 +42,7 @@ FAULTS = (
 @dataclass
 class Outcome:
     approaches: int = 0
+    badges: int = 0
     faults: Counter = field(default_factory=Counter)
     pulses: int = 0
     bad_pulses: int = 0
@@ -89,7 +90,9 @@ class Site:
         """True if an unlock went out."""
         self.outcome.approaches += 1
         captured_at, kiosk = time.monotonic() - frame_age, self._processes["kiosk"]
-        print(f"approach-{self.outcome.approaches}", granted, captured_at, file=kiosk.stdin, flush=True)
+        kind = self._seeds.choice(["face-", "face-", ""])  # a bare number is a badge
+        self.outcome.badges += not kind
+        print(f"{kind}{self.outcome.approaches}", granted, captured_at, file=kiosk.stdin, flush=True)
         sent = kiosk.stdout.readline() == "True\n"
         if sent and granted:
             self._earned.append(captured_at)
