@@ -25,5 +25,7 @@ def hear_lock_board(config: DoorSections, client: MqttClient, publish: Callable[
     for name, pin in _PIN_OF_ALARM.items():
         if wired.get(pin) is None:
             client.subscribe(config.door.topic(f"alarm/{name}"), partial(hear_alarm, name))
+    if not config.doorway.pins:
+        client.subscribe(config.door.topic("alarm/input_fault"), partial(hear_alarm, "input_fault"))
     if wired.get("bell_pin") is None:
         client.subscribe(config.door.topic("bell"), hear_bell)
