@@ -1,9 +1,9 @@
-"""Many doors and one roster through partitions, kills and a broker that forgets. Needs mosquitto.
+"""Many doors and one owner through partitions, kills and a broker that forgets. Needs mosquitto.
 
 usage: many_doors.py [DOORS [PEOPLE [SEED]]]
 
 Each door and the owner is a process that runs the daemon's sync, store and log, with no camera. The people are
-synthetic, with 64 random bytes for a crop and for a template; roster_speed.py uses true sizes.
+synthetic, with 64 random bytes for a crop and for a template; replication_speed.py uses true sizes.
 """
 
 import multiprocessing
@@ -17,14 +17,16 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from mgface_edge.admin import doors as admin
+from mgface_edge import control
+from mgface_edge.admin import doors as site_doors
+from mgface_edge.admin import invitations
+from mgface_edge.admin.context import Admin
 from mgface_edge.audit.entries import Entry, Query, append, find
-from mgface_edge.hardware.settings import MqttSettings
+from mgface_edge.mqtt.settings import MqttSettings
 from mgface_edge.people.person import Person, new_person_id
 from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.store import Store
 from mgface_edge.replication import joining
-from mgface_edge.replication.overview import list_doors
 from mgface_edge.replication.token import Token
 from support.broker import Mosquitto
 from support.site import Node
@@ -40,8 +42,8 @@ def serve(home: Path, token: Token | None) -> None:
     sys.stderr = (home.parent / f"{home.name}.txt").open("a", buffering=1)
     if token:
         joining.join(home, token, MqttSettings(broker=token.broker))
-    Node(home).start()
-    time.sleep(10 * PATIENCE_SECONDS)
+    with control.serve(home, Node(home).start().sync.requests):
+        time.sleep(10 * PATIENCE_SECONDS)
 
 
 class Board:
@@ -68,22 +70,21 @@ def change_people(home: Path, newcomers: int, rng: random.Random, done: Counter)
         for person in chosen[1::2]:
             gallery.erase(person.id)
         for _ in range(newcomers + len(chosen[1::2])):
-            portrait = FaceSample(
-                Photo(rng.randbytes(8).hex(), ""), rng.randbytes(64), {"synthetic": rng.randbytes(64)}
-            )
-            gallery.put(PersonRecord(Person(new_person_id(), f"Made-up {rng.random()}"), 1, (portrait,)))
+            sample = FaceSample(Photo(rng.randbytes(8).hex(), ""), rng.randbytes(64), {"synthetic": rng.randbytes(64)})
+            gallery.put(PersonRecord(Person(new_person_id(), f"Made-up {rng.random()}"), 1, (sample,)))
     done.update(suspensions_or_resumptions=len(chosen[::2]), erasures=len(chosen[1::2]))
 
 
 def wait_settled(owner: Board, doors: list[Board]) -> float:
     started = time.monotonic()
-    while sum((door["state"], door["changes_behind"]) == ("online", 0) for door in list_doors(owner.home)) < len(doors):
-        assert time.monotonic() - started < PATIENCE_SECONDS, list_doors(owner.home)
+    admin = Admin.local(owner.home)
+    while sum((door.state, door.changes_behind) == ("online", 0) for door in site_doors.tell_doors(admin)) < len(doors):
+        assert time.monotonic() - started < PATIENCE_SECONDS, site_doors.tell_doors(admin)
         time.sleep(0.5)
     return time.monotonic() - started
 
 
-def roster_of(board: Board) -> set[Person]:
+def people_of(board: Board) -> set[Person]:
     return set(Store(board.home).people())
 
 
@@ -124,7 +125,7 @@ def main(folder: Path, stack: ExitStack, door_count: int = 50, people: int = 10_
     broker = stack.enter_context(Mosquitto(folder))
     names = ["front", *(f"door-{number}" for number in range(door_count))]
     owner, *doors = (Board(folder / name, stack.enter_context(StallingLink(broker.port))) for name in names)
-    tokens = [admin.invite(owner.home, door.home.name, owner.link.url, 1, "front") for door in doors]
+    tokens = [invitations.invite(Admin.local(owner.home), door.home.name, owner.link.url, 1, "front") for door in doors]
     owner.start()
     stack.callback(owner.kill)
     for door, token in zip(doors, tokens, strict=True):
@@ -136,9 +137,9 @@ def main(folder: Path, stack: ExitStack, door_count: int = 50, people: int = 10_
     started = time.monotonic()
     print(dict(storm(broker, owner, doors, people, random.Random(seed))), f"in {time.monotonic() - started:.0f} s")
     print(f"all were up to date {wait_settled(owner, doors):.0f} s after the last round", flush=True)
-    roster, deadline = roster_of(owner), time.monotonic() + 60
-    same_roster = sum(roster_of(door) == roster for door in doors)
-    print(f"doors with the owner's {len(roster):,} people, detail for detail: {same_roster} of {door_count}")
+    everyone, deadline = people_of(owner), time.monotonic() + 60
+    same_people = sum(people_of(door) == everyone for door in doors)
+    print(f"doors with the owner's {len(everyone):,} people, detail for detail: {same_people} of {door_count}")
     while (same_log := sum(decisions_in(owner, d) == decisions_in(d, d) for d in doors)) < door_count:
         if time.monotonic() > deadline:
             break
@@ -147,7 +148,7 @@ def main(folder: Path, stack: ExitStack, door_count: int = 50, people: int = 10_
     print(f"doors whose decisions ({entries:,} in all) are in the owner's log once and in order: {same_log}")
     crashes = sum(file.read_text().count("Traceback") for file in folder.glob("*.txt"))
     print(f"tracebacks: {crashes}")
-    return same_roster == same_log == door_count and not crashes
+    return same_people == same_log == door_count and not crashes
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from mgface_edge import control
 from mgface_edge.app.maintenance import expired_people_purged
+from mgface_edge.app.monitoring import monitor
 from mgface_edge.app.signals import Signals
 from mgface_edge.app.site import Site
 from mgface_edge.audit.recorder import Recorder
@@ -29,6 +30,7 @@ def serve_site(home: Path, load_config: Callable[[], Config], signals: Signals) 
         site.watch_faults(stack.enter_context(Recorder(home, site.config.log)).faults)
         site.requests.update(owner_requests(site))
         stack.enter_context(control.serve(home, site.requests))
+        stack.enter_context(monitor(site))
         stack.enter_context(expired_people_purged(site))
         logging.getLogger(__name__).info("Serving the site through %s.", site.config.mqtt.broker)
         while not signals.stop:
@@ -62,14 +64,7 @@ def owner_requests(site: Site) -> dict[str, control.Handler]:
         raise UserError("This owner has no camera and no lock of its own", "Choose one of the site's doors.")
 
     refused = dict.fromkeys(("unlock", "hold_open", "button", "frame"), no_door)
-    return {
-        "status": status,
-        "health": status,
-        "mode": mode,
-        "confirm_clock": confirm_clock,
-        **refused,
-        **site.sync.requests,
-    }
+    return {"status": status, "health": status, "mode": mode, "confirm_clock": confirm_clock, **refused}
 
 
 def _count_people(home: Path) -> int | None:

@@ -232,11 +232,11 @@ class Follower:
         position = self.replica.position
         starts_again = (position.epoch, position.protocol) != (goal.epoch, protocol)
         completes = not position.complete and position.revision >= goal.revision
-        if starts_again:
-            self._channel.watch(())  # so that the first pages are asked for anew
         if starts_again or completes or any(map(position.leads_to, self._pages.values())):
             self.replica.advance(goal, protocol, self._pages.values())
             self._changed_at = self._waiting_since = time.monotonic()
+        if starts_again:
+            self._channel.watch(())  # so that the first pages are asked for anew
         revision = self.replica.position.revision
         ahead = range(revision + 1, revision + 1 + (PAGES_AHEAD + 1) * PAGE_REVISIONS)
         self._pages = {span: page for span, page in self._pages.items() if page.through in ahead}
@@ -266,16 +266,16 @@ class Follower:
         if now - self._saved_at >= _SAVE_TIME_SECONDS and self._current_at > self._saved_at:
             moment, self._saved_at = self._clock.read(), now
             self._change(current_at=moment.time - timedelta(seconds=self.stale_seconds) if moment.trusted else None)
-        if self.membership is self._saved or self.membership == self._saved:
-            return
-        marker, policy = self._home / SITE_LOCKDOWN_FILE, self.membership.policy
+        own, marker = self.membership, self._home / SITE_LOCKDOWN_FILE
+        has_heard = self._heard_head or own.removed
         with suppress(OSError):  # first, since an empty file fits on a full disk
-            if policy and policy.lockdown:
+            if not (own.policy and own.policy.lockdown):
+                if has_heard:
+                    marker.unlink()
+            elif not marker.exists():
                 marker.touch(0o600)
-            else:
-                marker.unlink(missing_ok=True)
         try:
-            self._saved = self.membership.save(self._home)
+            self._saved = own if own is self._saved or own == self._saved else own.save(self._home)
         except UserError:
-            if not (self._heard_head or self.membership.removed):
+            if not has_heard:
                 raise

@@ -94,7 +94,10 @@ class Owner:
         try:
             if self._registry.unsaved and self._policy(self.registry.policy).lockdown:
                 self._lock_down()  # saved without it, the registry would take a restart for its end
+            before = self.registry.policy_revision
             self._registry.refresh()
+            if self.registry.policy_revision < before:  # the file was put back, so ask the broker again
+                self._session = None
             if self._connect():
                 self._read(inbox)
                 published = self._publish()
@@ -178,6 +181,8 @@ class Owner:
         agree(self.registry.private_key, claim.public_key)  # a key that can't be used must not take the name
         if door.is_open:
             self._register(name, door, door.replace(holder=claim.public_key))
+            # It may be joining again, because this owner was restored from before it first did.
+            self._registry.amend(lambda registry: registry.replace(to_hand_back=registry.to_hand_back | {name}))
             record_admin(self._home, "door_joined", actor="daemon", door=name)
             log.info("The door %s has joined.", name)
         self._grants_sent.pop(name, None)

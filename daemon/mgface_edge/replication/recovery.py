@@ -137,7 +137,10 @@ class Recovery:
             return False
         if not batch.entries:
             return True
-        revocations = [open_revocation(self._registry.current.owner_key, each) for each in batch.entries]
+        revocations = []
+        for signed in batch.entries:
+            with suppress(Unreadable):
+                revocations.append(open_revocation(self._registry.current.owner_key, signed))
         with suppress(UserError):  # `check` reports a broken gallery, and the door offers them again
             with self._store.writing(POLL_SECONDS) as gallery:
                 changed = gallery.learn(revocations)

@@ -57,6 +57,8 @@ class Replica:
             position = self._position_in(gallery)
             if (position.epoch, position.protocol) != (goal.epoch, protocol):
                 gallery.start_afresh()
+                if not position.owner_key:  # they are another site's, whose owner alone could lift them
+                    gallery.forget_revocations()
                 position = Position(owner_key=self._owner_key, epoch=goal.epoch, protocol=protocol)
                 self.needs_scrub |= self.people > 0
             while page := max(filter(position.leads_to, pages), key=lambda page: page.through, default=None):

@@ -62,9 +62,6 @@ class Replicator:
         run_command: Callable[[DoorCommand], str | None] | None = None,
     ) -> None:
         """`config` gives the one in force; `load_config` reads it anew, for the broker that an invitation names."""
-        if callable(lockdown):  # SHIM
-            lockdown, faults = lockdown.__self__, ask  # SHIM
-            ask = lambda _: {"faults": faults()}  # noqa: E731 SHIM
         self._home, self._config, self._load_config = home, config, load_config
         self._lockdown, self._ask, self._run_command = lockdown, ask, run_command
         self.monitor = DoorMonitor()

@@ -1,6 +1,6 @@
-"""How long a new door takes to copy the roster, and a change takes to reach a running door. Needs mosquitto.
+"""How long a new door takes to copy the site's people, and a change takes to reach a running door. Needs mosquitto.
 
-usage: roster_speed.py [PEOPLE]        with converted models in $MGFACE_HOME
+usage: replication_speed.py [PEOPLE]        with converted models in $MGFACE_HOME
 
 The owner is the real daemon with a fake camera. The other door is the daemon's sync and live gallery, in this process.
 The people are synthetic: each has a real face crop's bytes and a shuffled real template, so their size is true.
@@ -36,16 +36,16 @@ ROUNDS = 5
 
 
 def make_up(like: PersonRecord, count: int) -> list[PersonRecord]:
-    (portrait,), rng = like.portraits, np.random.default_rng(0)
-    ((model_id, packed),) = portrait.templates.items()
+    (sample,), rng = like.samples, np.random.default_rng(0)
+    ((model_id, packed),) = sample.templates.items()
     length, *rest = np.frombuffer(packed, "<f4")
-    print(f"{count + 1:,} people, each with a crop of {len(portrait.crop):,} bytes and a template of {len(packed):,}")
+    print(f"{count + 1:,} people, each with a crop of {len(sample.crop):,} bytes and a template of {len(packed):,}")
     vectors = (np.append(length, rng.permutation(np.array(rest))).astype("<f4").tobytes() for _ in range(count))
     return [
         replace(
             like,
             person=Person(new_person_id(), f"Made-up Person {number}"),
-            portraits=(FaceSample(Photo(str(number), ""), portrait.crop, {model_id: vector}),),
+            samples=(FaceSample(Photo(str(number), ""), sample.crop, {model_id: vector}),),
         )
         for number, vector in enumerate(vectors)
     ]
