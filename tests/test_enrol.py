@@ -51,7 +51,7 @@ def test_a_dry_run_and_a_second_run_change_nothing(cli, home, staff):
 
 def test_a_changed_row_and_a_new_photo_update_that_person(home, staff, portraits):
     take(home, staff)
-    ids = {dossier.person.name: key for key, dossier in everyone(home).items()}
+    ids = {record.person.name: key for key, record in everyone(home).items()}
     (staff / "roster.csv").write_text(f"id,name,groups\n1,{GRACE},navy\n2,{EILEEN},\n")
     assert take(home, staff)["updated"] == 2
     with Store(home).writing() as gallery:
@@ -61,7 +61,7 @@ def test_a_changed_row_and_a_new_photo_update_that_person(home, staff, portraits
     save(mirrored(portraits[GRACE]), staff / "new.jpg")
     assert take(home, staff).items() >= {"added": 0, "updated": 1, "unchanged": 1}.items()
     grace = everyone(home)[ids[GRACE]]
-    assert (grace.person.name, grace.person.groups, len(grace.portraits)) == ("=1+1 A/B #", {"ward"}, 2)
+    assert (grace.person.name, grace.person.groups, len(grace.samples)) == ("=1+1 A/B #", {"ward"}, 2)
     assert grace.person.suspended
 
 
@@ -132,7 +132,7 @@ def test_the_wrong_person_in_a_folder_is_flagged_and_a_tie_is_not_guessed(home, 
     save(mirrored(portraits[GRACE]), folder / "3.jpg")
     for _ in range(2):
         assert codes(take(home, folder.parent)) == {"1.jpg": "mismatch"}
-    assert [len(dossier.portraits) for dossier in everyone(home).values()] == [2]
+    assert [len(record.samples) for record in everyone(home).values()] == [2]
 
 
 def test_a_face_enrolled_under_another_name_needs_confirming(cli, home, staff, portraits):
@@ -190,7 +190,7 @@ def test_a_stick_pulled_out_halfway_leaves_nobody_half_enrolled(home, portraits,
         enrol(home, replace(plan_folder(stick), read=read), EnrolmentSettings())
     assert GRACE not in names(home)
     take(home, tmp_path / "again")
-    assert [len(dossier.portraits) for dossier in everyone(home).values()] == [3, 3]
+    assert [len(record.samples) for record in everyone(home).values()] == [3, 3]
 
 
 def test_two_enrolments_at_once_add_each_person_once(cli, home, staff):

@@ -114,7 +114,10 @@ def test_follow_prints_new_entries_even_in_a_new_log(cli, week, empty_home):
         (("--kind", "gossip"), 2, "decision, admin"),
         (("--csv", "--json"), 2, "Choose one"),
         (("--person", "x' OR 1=1 --"), 1, "people list"),
-        (("--reason", "granted' OR 1=1 --"), 0, "holds nothing"),
+        (("--reason", "granted' OR 1=1 --"), 2, "is no reason"),
+        (("--reason", "grant"), 2, "Try granted"),
+        (("--door", "frnot"), 2, "front"),
+        (("--reason", "spoof"), 0, "No entries match"),
     ],
 )
 def test_a_bad_question_gets_one_message(cli, week, arguments, code, told):

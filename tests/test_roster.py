@@ -13,16 +13,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mgface_edge.errors import UserError
+from mgface_edge.people.enrolment.columns import ColumnMapping
 from mgface_edge.people.enrolment.details import parse_date
 from mgface_edge.people.enrolment.plan import plan_folder
-from mgface_edge.people.enrolment.roster import HEADINGS, read_roster
+from mgface_edge.people.enrolment.roster import read_roster
+from mgface_edge.people.enrolment.table import HEADINGS
 from mgface_edge.people.person import clean_name
 
 JOSE = {"staff_id": "007", "name": "José O'Brien", "groups": {"nurses", "night"}, "valid_until": date(2030, 6, 25)}
 
 
-def read(text, date_order="unknown"):
-    return read_roster(Path("roster.csv"), text.encode() if isinstance(text, str) else text, date_order)
+def read(text, **mapping):
+    return read_roster(Path("roster.csv"), text.encode() if isinstance(text, str) else text, ColumnMapping(**mapping))
 
 
 def workbook(*sheets, dress=lambda sheet: None):
@@ -43,7 +45,11 @@ def plan(folder, roster, *photos):
     if roster:
         (folder / "Staff list.csv").write_text(roster)
     made = plan_folder(folder)
-    found = [(one.name, [str(photo.relative_to(folder)) for photo in one.photos]) for one in made.applicants]
+    found = [
+        (one.name, [str(photo.relative_to(folder)) for photo in one.photos])
+        for one in made.applicants
+        if not one.faulty
+    ]
     return found, [str(skip) for skip in made.skipped]
 
 
@@ -74,7 +80,7 @@ def test_a_workbook_gives_what_its_cells_show():
     ]
     roster = workbook([["Read me first"]], [*rows, [12.0, "=1+1"]], dress=dress)
     assert roster.rows[0].details == JOSE
-    assert (roster.rows[1].staff_id, roster.rows[1].name, roster.rows[1].number) == ("12", "=1+1", 4)
+    assert (roster.rows[1].staff_id, roster.rows[1].name, roster.rows[1].row) == ("12", "=1+1", 4)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +101,7 @@ def test_a_workbook_gives_what_its_cells_show():
 )
 def test_a_doubtful_row_is_named_and_the_others_are_kept(rows, number, message):
     roster = read(f"id,name,valid until\n1,Good,2030-01-01\n{rows}\n")
-    assert [row.name for row in roster.rows if row.details] == ["Good"]
+    assert [row.name for row in roster.rows if not row.faulty] == ["Good"]
     assert f"row {number}" in str(roster.skipped[-1]) and message in str(roster.skipped[-1])
 
 
@@ -156,7 +162,7 @@ def test_a_date_is_read_rightly_or_refused(day, form):
 def test_any_text_gives_clean_rows_or_a_message(text):
     with suppress(UserError):
         for row in read(f"id,name,valid from\n{text}").rows:
-            assert row.details is None or row.details["name"] == clean_name(row.name)
+            assert row.faulty or row.details["name"] == clean_name(row.name)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
@@ -164,7 +170,7 @@ def test_the_blank_roster_has_every_column_and_overwrites_nothing(cli, tmp_path,
     file = tmp_path / f"roster.{suffix}"
     cli("roster", "new", file)
     roster = read_roster(file, file.read_bytes())
-    assert (roster.rows, roster.unused_headings, len(HEADINGS)) == ([], [], 8)
+    assert (roster.rows, roster.unused_headings, len(HEADINGS.split(","))) == ([], [], 10)
     assert "already exists" in cli("roster", "new", file, expect=1).stderr
 
 

@@ -2,15 +2,15 @@
 
 import itertools
 import time
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
 
-from mgface_edge.domain import Frame
 from mgface_edge.errors import UserError
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
-from mgface_edge.people.enrolment.live_capture import sit
+from mgface_edge.people.enrolment.live_capture import capture, head_turn
 from mgface_edge.people.enrolment.photos import read_photo
 from mgface_edge.people.enrolment.prompts import PROMPTS
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
@@ -18,25 +18,25 @@ from support.people import GRACE, home_bytes
 from support.waiting import wait_for
 
 
-def test_the_sitter_is_told_what_to_do(bundle, portraits):
+def png(image):
+    return cv2.imencode(".png", image)[1].tobytes()
+
+
+def test_the_person_is_told_what_to_do(bundle, portraits):
     grace = read_photo(portraits[GRACE])
     images = itertools.chain([np.zeros_like(grace), cv2.resize(grace, None, fx=0.17, fy=0.17)], itertools.repeat(grace))
     said = []
-    plan = sit(
-        (Frame(image, 0) for image in images),
-        PhotoAnalyzer(bundle),
-        GRACE,
-        said.append,
-        itertools.count(0, 0.5).__next__,
+    taken = capture(
+        map(png, images), partial(head_turn, PhotoAnalyzer(bundle)), said.append, itertools.count(0, 0.5).__next__
     )
     assert said == ["Show your face to the camera", "Come closer", *PROMPTS]
-    assert len(plan.applicants[0].photos) == 3
+    assert len(taken) == 3
 
 
 def test_an_empty_doorway_is_given_up_on(bundle):
-    frames = itertools.repeat(Frame(np.zeros((480, 640, 3), np.uint8), 0))
+    frames = itertools.repeat(png(np.zeros((480, 640, 3), np.uint8)))
     with pytest.raises(UserError, match="no face was found"):
-        sit(frames, PhotoAnalyzer(bundle), GRACE, print, itertools.count(0, 5).__next__)
+        capture(frames, partial(head_turn, PhotoAnalyzer(bundle)), print, itertools.count(0, 5).__next__)
 
 
 def test_enrolment_opens_the_camera_itself(cli, home, portraits, tmp_path):

@@ -9,18 +9,23 @@ from types import SimpleNamespace
 
 import pytest
 
+from mgface_edge.admin import enrolment
+from mgface_edge.admin.context import Admin
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.cli.options import choose_stick
 from mgface_edge.clock import Moment
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.people.enrolment import mounts, signing
-from mgface_edge.people.enrolment.settings import EnrolmentSettings
-from mgface_edge.people.enrolment.stick import enrol_stick, sign_stick
+from mgface_edge.people.enrolment.columns import ColumnMapping
+from mgface_edge.people.enrolment.stick import sign_stick
 from support.people import EILEEN, GRACE, names, save
 
 SIGNED = datetime(2030, 5, 1, tzinfo=UTC)
 NOW = Moment(SIGNED, SIGNED, True)
-SETTINGS = EnrolmentSettings()
+
+
+def enrol_stick(home, stick, now):
+    return enrolment.enrol_stick(Admin.local(home), stick, now)
 
 
 @pytest.fixture
@@ -32,7 +37,7 @@ def stick(portraits, tmp_path):
 
 @pytest.fixture
 def signed(stick, home, tmp_path):
-    sign_stick(tmp_path / "admin", stick, SIGNED, 7, "unknown", None, True)
+    sign_stick(tmp_path / "admin", stick, SIGNED, 7, ColumnMapping(), None, True)
     signing.pair(home, signing.own_public_key(tmp_path / "admin"))
     return stick
 
@@ -81,7 +86,7 @@ def replace_in(file, old, new):
 def test_a_doubtful_stick_enrols_nobody_and_is_logged(home, signed, change, now, why):
     change(signed)
     with pytest.raises(UserError):
-        enrol_stick(home, signed, SETTINGS, now)
+        enrol_stick(home, signed, now)
     assert names(home) == []
     assert [entry.details["why"] for entry in find(home, Query(reasons=("stick_refused",)))] == [why]
     assert (signed / "mgface-refused.txt").exists() == (why != "unsigned")
@@ -90,20 +95,20 @@ def test_a_doubtful_stick_enrols_nobody_and_is_logged(home, signed, change, now,
 def test_an_unpaired_key_is_no_longer_taken(home, signed, tmp_path):
     signing.pair(home, signing.own_public_key(tmp_path / "admin"), paired=False)
     with pytest.raises(UserError, match="not paired"):
-        enrol_stick(home, signed, SETTINGS, NOW)
+        enrol_stick(home, signed, NOW)
 
 
 def test_a_stick_is_used_only_once_its_enrolment_has_finished(home, signed):
     (home / "models").rename(home / "away")
     with pytest.raises(UserError, match="convert"):
-        enrol_stick(home, signed, SETTINGS, NOW)
+        enrol_stick(home, signed, NOW)
     (home / "away").rename(home / "models")
-    assert len(enrol_stick(home, signed, SETTINGS, NOW).added) == 1
+    assert len(enrol_stick(home, signed, NOW).added) == 1
 
 
 def test_a_stick_that_takes_no_report_still_enrols(home, signed, caplog):
     (signed / "mgface-report.txt").mkdir()
-    enrol_stick(home, signed, SETTINGS, NOW)
+    enrol_stick(home, signed, NOW)
     assert names(home) == [GRACE] and "read-only" in caplog.text
 
 
@@ -111,11 +116,11 @@ def test_links_off_the_stick_are_neither_signed_nor_written_through(home, stick,
     (stick / "photos/Outside.png").symlink_to(portraits[EILEEN])
     (tmp_path / "precious").write_text("kept")
     (stick / "mgface-report.txt").symlink_to(tmp_path / "precious")
-    manifest, plan = sign_stick(home, stick, SIGNED, 7, "unknown", None, True)
+    manifest, plan = sign_stick(home, stick, SIGNED, 7, ColumnMapping(), None, True)
     assert sorted(manifest.files) == ["photos/Grace Hopper.jpg", "roster.csv"]
     assert "leads off the stick" in str(plan.skipped[0])
     signing.pair(home, signing.own_public_key(home))
-    enrol_stick(home, stick, SETTINGS, NOW)
+    enrol_stick(home, stick, NOW)
     assert (tmp_path / "precious").read_text() == "kept"
 
 

@@ -12,11 +12,11 @@ from mgface_convert.evaluation.sightings import Photo, Sighting
 from mgface_edge.domain import Candidate, Floats, Template
 from mgface_edge.errors import UserError
 from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.enrolment.changes import ChangeFinder
 from mgface_edge.people.enrolment.checks import FaceChecks
 from mgface_edge.people.enrolment.faces import EncodedFace
-from mgface_edge.people.enrolment.known import Known
-from mgface_edge.people.enrolment.plan import Applicant
-from mgface_edge.people.enrolment.validator import EnrolmentValidator, Shot
+from mgface_edge.people.enrolment.plan import Applicant, Plan
+from mgface_edge.people.enrolment.validator import CheckedPhoto, EnrolmentValidator
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.settings import MatchingSettings
 from mgface_edge.reasons import Reason
@@ -87,25 +87,23 @@ def enrol(bundle: Bundle, sightings: Sequence[Sighting]) -> Gallery:
     seen = {one.photo: one for one in sightings}
     people = by_person(seen)
     applicants = [Applicant(person, tuple(photo.file for photo in own)) for person, own in people.items()]
-    registrar = EnrolmentValidator(
-        Known({}, {}), (), FaceChecks(bundle, [], len(sightings)), applicants, require_consent=False
-    )
+    validator = EnrolmentValidator(ChangeFinder(Plan(applicants)), FaceChecks(bundle, [], len(sightings)), {})
     templates: dict[str, list[Template]] = {}
     refused: dict[Photo, UserError] = {}
     for applicant in applicants:
         name = applicant.name
-        ruling = registrar.rule(applicant, [_shot(seen[photo]) for photo in people[name]], confirmed=False)
-        templates[name] = [Template(name, shot.likeness.template) for shot in ruling.taken if shot.likeness]
-        refused |= {Photo(name, file): problem for file, problem in ruling.refused.items()}
+        result = validator.validate(applicant, [_checked(seen[photo]) for photo in people[name]], confirmed=False)
+        templates[name] = [Template(name, one.face.template) for one in result.taken if one.face]
+        refused |= {Photo(name, file): problem for file, problem in result.refused.items()}
     return Gallery(templates, refused)
 
 
-def _shot(sighting: Sighting) -> Shot:
+def _checked(sighting: Sighting) -> CheckedPhoto:
     file = sighting.photo.file
     if sighting.unfit:
-        return Shot(file, problem=sighting.unfit)
+        return CheckedPhoto(file, problem=sighting.unfit)
     assert sighting.features and sighting.template is not None
-    return Shot(file, str(file), EncodedFace(sighting.features, sighting.template, sighting.jpeg))
+    return CheckedPhoto(file, str(file), EncodedFace(sighting.features, sighting.template, sighting.jpeg))
 
 
 def search(matcher: Matcher, sighting: Sighting, settings: MatchingSettings) -> Search:

@@ -1,4 +1,4 @@
-"""Carrying one door's log into another's, each entry once. The receiver keeps the count, with the entries."""
+"""Copies a door's log into the owner's, each entry once. The owner stores how far it got with the entries."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -1,18 +1,20 @@
-"""The daemon's way into the log: a slow, full or broken disk never holds up the door."""
+"""The daemon's writer of the audit log: a slow, full or broken disk never holds up the door."""
 
 import logging
 import math
 import queue
-import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from mgface_edge.audit.entries import Entry, append
+from mgface_edge.audit.entries import INDEXES, Entry, append, open_log
 from mgface_edge.audit.retention import purge_old, trim_to_size
 from mgface_edge.audit.settings import LogSettings
 from mgface_edge.clock import SiteClock
 from mgface_edge.errors import UserError
+from mgface_edge.faults import Fault
+from mgface_edge.tasks import running
 
 log = logging.getLogger(__name__)
 
@@ -28,27 +30,27 @@ class Recorder:
     def __init__(self, home: Path, settings: LogSettings) -> None:
         self._home, self._settings = home, settings
         self._arrivals: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._write_until_closed, name="log", daemon=True)
+        self._task = ExitStack()
         self._broken = False
         self._trimmed_at = -math.inf
         self._tidied_at = -math.inf
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._task.enter_context(running("log", self._write_until_closed, wake=lambda: self._arrivals.put(None)))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._arrivals.put(None)
-        self._thread.join()
+        self._task.close()
 
     def record(self, entry: Entry) -> None:
         self._arrivals.put(entry)
 
-    def faults(self) -> list[str]:
-        found = {"log_broken": self._broken, "log_full": time.monotonic() - self._trimmed_at < FULL_FAULT_SECONDS}
+    def faults(self) -> list[Fault]:
+        full = time.monotonic() - self._trimmed_at < FULL_FAULT_SECONDS
+        found = {Fault.LOG_BROKEN: self._broken, Fault.LOG_FULL: full}
         return [fault for fault, present in found.items() if present]
 
-    def _write_until_closed(self) -> None:
+    def _write_until_closed(self, _: object) -> None:
         unwritten: list[Entry] = []
         closed = False
         self._write(unwritten)
@@ -82,8 +84,10 @@ class Recorder:
         now = time.monotonic()
         if now - self._tidied_at >= TIDY_SECONDS:
             purge_old(self._home, self._settings, SiteClock(self._home).read())
+            with open_log(self._home) as database:  # an older log gets them here, where nobody waits
+                database.executescript(INDEXES)
             self._tidied_at = now
         if trim_to_size(self._home, self._settings):
-            if "log_full" not in self.faults():
+            if Fault.LOG_FULL not in self.faults():
                 log.warning("The log is full, so its oldest entries go early. Raise log.max_megabytes to keep them.")
             self._trimmed_at = now

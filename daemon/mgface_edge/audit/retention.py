@@ -1,4 +1,4 @@
-"""Keeping the log young and small."""
+"""Deletes log entries past their age or size limit."""
 
 from datetime import timedelta
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Times as people ask about them: "tue 18:00", "yesterday", "07:02", "2h", "2027-01-05"."""
+"""Parses the times in a log filter: "tue 18:00", "yesterday", "07:02", "2h", "2027-01-05"."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -8,6 +8,8 @@ from mgface_edge.errors import UsageError
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 DAY = timedelta(days=1)
+# "yesterday 18:00-22:00". After a T or seconds, "-05:00" is a UTC offset.
+_HOURS = re.compile(r"((?:\S+ +)?\d\d?:\d\d) *(?:-|\u2013|to) *(\d\d?:\d\d)")
 
 
 def parse_period(
@@ -17,10 +19,16 @@ def parse_period(
 
     `zone` None is the system's.
     """
+    if hours := _HOURS.fullmatch((since or "").strip()):
+        if until:
+            raise UsageError(f"{since!r} is a range, so it has its end already", "Leave the other end out.")
+        since, until = hours.groups()
+    elif _HOURS.fullmatch((until or "").strip()):
+        raise UsageError(f"{until!r} is a range, not an end", "Give it as the start.")
     start = None if since is None else _parse(since, now, zone, is_end=False)
     end = None if until is None else _parse(until, now, zone, is_end=True, after=start)
     if start and end and end <= start:
-        raise UsageError(f"--until {until} is not after --since {since}", "Give the earlier time to --since.")
+        raise UsageError("The end is before the start", "Give the earlier time first.")
     return start, end
 
 

@@ -1,14 +1,15 @@
 """`stick`: enrolment with nobody at the keyboard."""
 
 import json
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from mgface_edge.admin.context import Admin
 from mgface_edge.cli import options as opt
 from mgface_edge.home import find_home
+from mgface_edge.people.person import printable
 
 app = typer.Typer(help="Sign USB sticks, so that a door enrols from them by itself.", no_args_is_help=True)
 
@@ -23,19 +24,22 @@ def sign(
     roster: opt.RosterFile = None,
     no_roster: opt.NoRoster = False,
     date_order: opt.DateOrder = None,
+    columns: opt.Map = None,
+    ignore: opt.Ignore = None,
+    status: opt.Status = None,
+    encoding: opt.Encoding = None,
 ) -> None:
     """On the admin's computer: sign the photos and the roster on a stick.
 
     Example: mgface-edge stick sign /media/usb
     """
+    from mgface_edge.admin.enrolment import sign_stick
     from mgface_edge.people.enrolment.signing import own_public_key
-    from mgface_edge.people.enrolment.stick import sign_stick
 
-    home, now = find_home(), datetime.now(UTC)
-    stick = path or opt.choose_stick()
-    manifest, plan = sign_stick(home, stick, now, days, date_order or "unknown", roster, not no_roster)
+    home, mapping = find_home(), opt.column_mapping(columns, ignore, status, encoding, date_order)
+    manifest, plan = sign_stick(Admin.local(home), path or opt.choose_stick(), days, mapping, roster, not no_roster)
     for line in (*plan.notes, *(f"Will be skipped: {skip}" for skip in plan.skipped)):
-        print(line)
+        print(printable(line))
     print(f"Signed {len(manifest.files)} files. Each door takes the stick once, until {manifest.expires[:10]}.")
     print(f"If a door is not yet paired, run there: mgface-edge stick pair {own_public_key(home)}")
 
@@ -57,9 +61,9 @@ def pair(key: Key) -> None:
 
     Example: mgface-edge stick pair KEY
     """
-    from mgface_edge.people.enrolment import signing
+    from mgface_edge.admin.enrolment import pair_stick_key
 
-    signing.pair(find_home(), key)
+    pair_stick_key(Admin.local(find_home()), key, paired=True)
     print("Paired. This door now enrols from sticks signed with that key.")
 
 
@@ -69,9 +73,9 @@ def unpair(key: Key) -> None:
 
     Example: mgface-edge stick unpair KEY
     """
-    from mgface_edge.people.enrolment import signing
+    from mgface_edge.admin.enrolment import pair_stick_key
 
-    signing.pair(find_home(), key, paired=False)
+    pair_stick_key(Admin.local(find_home()), key, paired=False)
     print("Unpaired.")
 
 
@@ -93,12 +97,11 @@ def enroll(path: Stick = None, config: opt.ConfigFile = None, as_json: opt.AsJso
 
     Example: mgface-edge stick enroll /media/usb
     """
+    from mgface_edge.admin.enrolment import enrol_stick
     from mgface_edge.clock import SiteClock
-    from mgface_edge.config import load_config
-    from mgface_edge.people.enrolment.stick import enrol_stick
 
     home = find_home()
-    report = enrol_stick(home, path or opt.choose_stick(), load_config(config).enrolment, SiteClock(home).read())
+    report = enrol_stick(Admin.local(home, config), path or opt.choose_stick(), SiteClock(home).read())
     # Counts only: under the unit this goes to the journal, which an erasure could not reach.
     print(json.dumps(report.to_json()) if as_json else report.summary())
     if report.failed:

@@ -1,4 +1,4 @@
-"""Is it the same person? Each limit is a calibrated chance that a stranger scores as high, so it fits any model."""
+"""Compares faces at enrolment. Each limit is a calibrated false accept rate, so it fits any model."""
 
 from collections.abc import Sequence
 
@@ -11,10 +11,12 @@ from mgface_edge.people.templates import even_if_covered
 
 # Against one person a match counts as if against eleven, so a wrong face passes about a tenth as often as these say.
 # benchmarks/enrolment_checks.py measures what these skip and what they let through.
-SAME_FOLDER_CHANCE = 0.15
-NOT_UNLIKE_CHANCE = 0.8
-SAME_PERSON_CHANCE = 0.03
-ALREADY_ENROLLED_CHANCE = 0.001
+SAME_FOLDER_RATE = 0.15
+NOT_UNLIKE_RATE = 0.8
+SAME_PERSON_RATE = 0.03
+ALREADY_ENROLLED_RATE = 0.001
+RENAMED_RATE = 1e-6
+"""For a new name under an old staff id, which may have been given to someone else."""
 MAX_SEEDS = 10
 
 
@@ -38,35 +40,38 @@ class FaceChecks:
         total = max(self._final_size, sum(len(templates) for templates, _ in self._tiers))
         for templates, matcher in self._tiers:
             match = matcher.match(features)
-            sure = match.false_accept_rate <= ALREADY_ENROLLED_CHANCE * len(templates) / total / tries
+            sure = match.false_accept_rate <= ALREADY_ENROLLED_RATE * len(templates) / total / tries
             if sure and match.candidates[0].person_id != person_id:
                 return match.candidates[0].person_id
         return None
 
-    def same_person(self, own: Sequence[Template], faces: Sequence[EncodedFace]) -> list[EncodedFace]:
+    def same_person(
+        self, own: Sequence[Template], faces: Sequence[EncodedFace], renamed: bool = False
+    ) -> list[EncodedFace]:
         """Those faces that match an enrolled person's templates."""
-        return self._gather([template.vector for template in own], faces, SAME_PERSON_CHANCE) if own else []
+        rate = RENAMED_RATE if renamed else SAME_PERSON_RATE
+        return self._gather([template.vector for template in own], faces, rate) if own else []
 
     def majority(self, faces: Sequence[EncodedFace]) -> list[EncodedFace]:
         """The faces of the one person who is in most of them, or none."""
         best: list[EncodedFace] = []
         for seed in faces[:MAX_SEEDS]:
-            best = max(best, self._grown([seed], faces, SAME_FOLDER_CHANCE), key=len)
+            best = max(best, self._grown([seed], faces, SAME_FOLDER_RATE), key=len)
             if 2 * len(best) > len(faces):
                 return best
         # Among poor photos few are sure to agree. Those few will do, if most of the rest are at least not unlike them.
-        return best if len(best) > 1 and 2 * len(self._grown(best, faces, NOT_UNLIKE_CHANCE)) > len(faces) else []
+        return best if len(best) > 1 and 2 * len(self._grown(best, faces, NOT_UNLIKE_RATE)) > len(faces) else []
 
-    def _grown(self, group: list[EncodedFace], faces: Sequence[EncodedFace], chance: float) -> list[EncodedFace]:
+    def _grown(self, group: list[EncodedFace], faces: Sequence[EncodedFace], rate: float) -> list[EncodedFace]:
         others = [face for face in faces if face not in group]
-        return group + self._gather([face.template for face in group], others, chance)
+        return group + self._gather([face.template for face in group], others, rate)
 
-    def _gather(self, vectors: list[Floats], faces: Sequence[EncodedFace], chance: float) -> list[EncodedFace]:
+    def _gather(self, vectors: list[Floats], faces: Sequence[EncodedFace], rate: float) -> list[EncodedFace]:
         """A face that matches joins the group, and may then vouch for one in a harder pose."""
         taken: list[EncodedFace] = []
         while faces:
             matcher = self._matcher([Template("", vector) for vector in vectors + [face.template for face in taken]])
-            joining = [face for face in faces if matcher.match(face.features).false_accept_rate <= chance]
+            joining = [face for face in faces if matcher.match(face.features).false_accept_rate <= rate]
             if not joining:
                 break
             taken += joining

@@ -1,33 +1,40 @@
-"""Carrying out a plan. Each person lands whole or not at all, and running it again changes nothing."""
+"""Carries out a plan. Each person is saved whole or not at all, and a second run changes nothing."""
 
-import fcntl
-import os
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager, nullcontext
-from datetime import date
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from mgface_edge.audit.entries import record_admin
-from mgface_edge.errors import UsageError
+from mgface_edge.errors import UsageError, UserError
 from mgface_edge.face.bundle import Bundle
-from mgface_edge.files import cannot_write, give_to_folder_owner
+from mgface_edge.files import file_lock
+from mgface_edge.home import make_home
 from mgface_edge.people.crops import pack_vector
+from mgface_edge.people.enrolment.changes import Change, ChangeFinder
 from mgface_edge.people.enrolment.checks import FaceChecks
+from mgface_edge.people.enrolment.columns import ColumnMapping
+from mgface_edge.people.enrolment.details import Applicant
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
+from mgface_edge.people.enrolment.filenames import name_key
 from mgface_edge.people.enrolment.known import read_known
 from mgface_edge.people.enrolment.parallel import in_order
 from mgface_edge.people.enrolment.photos import BadPhoto, digest_of
-from mgface_edge.people.enrolment.plan import Applicant, Plan
+from mgface_edge.people.enrolment.plan import Plan
 from mgface_edge.people.enrolment.report import Report, Skip
 from mgface_edge.people.enrolment.settings import EnrolmentSettings
-from mgface_edge.people.enrolment.validator import EnrolmentValidator, Shot, ValidationResult
-from mgface_edge.people.person import printable, text_key
+from mgface_edge.people.enrolment.validator import CheckedPhoto, EnrolmentValidator, ValidationResult
+from mgface_edge.people.person import Person, printable, text_key
 from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.store import Store
 
+Audit = Callable[[str, list[str]], object]
+"""Is told each action that was saved, with the ids of its people."""
+
 SAVE_EVERY_SECONDS = 1.0
+LARGE_CUT_PEOPLE, LARGE_CUT_SHARE = 3, 0.1
 
 
 def enrol(
@@ -36,67 +43,117 @@ def enrol(
     settings: EnrolmentSettings,
     *,
     confirmed: Collection[str] = (),
+    suspend: Collection[str] = (),
     dry_run: bool = False,
-    on_photo: Callable[[], None] = lambda: None,
-    actor: str | None = None,
+    wait: bool = True,
+    on_photos: Callable[[int], object] = lambda _: None,
+    audit: Audit = lambda *_: None,
 ) -> Report:
-    """`confirmed` holds the names or staff ids of those whose photos the admin vouches for."""
-    vouched_for = _confirmed(plan, confirmed)
-    bundle, store = Bundle.open(home), Store(home)
-    studio = PhotoAnalyzer(bundle)
-    report = Report(dry_run, skipped=list(plan.skipped), notes=list(plan.notes))
-    report.left_out += [skip.name for skip in plan.skipped if skip.name]
+    """`confirmed` has the names or staff ids of those whose photos the admin accepts. `suspend` has people's ids."""
+    accepted, store, report = _confirmed(plan, confirmed), Store(home), _empty_report(plan, dry_run)
+    bundle = Bundle.open(home) if any(applicant.photos for applicant in plan.applicants) else None
+    analyzer, model_id = bundle and PhotoAnalyzer(bundle), bundle.model_id if bundle else ""
 
-    with nullcontext() if dry_run else _alone(home):
-        known = read_known(store, bundle.model_id, studio)
+    # Two enrolments at once would each add the same new person.
+    with nullcontext(True) if dry_run else file_lock(make_home(home) / "enrol.lock", wait=wait) as alone:
+        if not alone:
+            raise UserError("An import is running", "Try again when it has finished.")
+        templates = read_known(store, model_id, analyzer).templates if analyzer else {}
         with store.reading() as gallery:
-            files, was_erased = gallery.enrolled_files(), gallery.erasures.file_test()
-        names = {person.name for person in known.people.values()}
+            finder, files = ChangeFinder(plan, gallery), gallery.enrolled_files()
+            was_erased = gallery.erasures.file_test()
+        names = {person.name for person in finder.people.values()}
         newcomers = sum(len(applicant.photos) for applicant in plan.applicants if applicant.name not in names)
-        checks = FaceChecks(bundle, known.all_templates(), newcomers)
-        registrar = EnrolmentValidator(known, files, checks, plan.applicants, settings.require_consent)
+        checks = bundle and FaceChecks(bundle, [one for own in templates.values() for one in own], newcomers)
+        validator = EnrolmentValidator(finder, checks, templates, files, settings.require_consent)
 
-        def shoot(job: tuple[Applicant, Path]) -> Shot:
+        def check(job: tuple[Applicant, Path]) -> CheckedPhoto:
             applicant, file = job
+            assert analyzer
             try:
                 data = plan.read(file)
                 digest = digest_of(data)
-                if registrar.has_file(applicant, digest):
-                    return Shot(file, digest)
-                return Shot(file, digest, studio.likeness(data), erased=was_erased(digest))
+                if validator.has_file(applicant, digest):
+                    return CheckedPhoto(file, digest)
+                return CheckedPhoto(file, digest, analyzer.likeness(data), erased=was_erased(digest))
             except BadPhoto as problem:
-                return Shot(file, problem=problem)
-            finally:
-                on_photo()
+                return CheckedPhoto(file, problem=problem)
 
-        jobs = ((applicant, file) for applicant in plan.applicants for file in applicant.photos)
-        waiting: list[ValidationResult] = []
+        gone = [finder.people[person_id] for person_id in suspend if person_id in finder.people]
+        unsaved = [ValidationResult(Change(person, replace(person, suspended=True))) for person in gone]
+        report.suspended += gone
+        # Leavers first: their suspension must not wait for everyone's photos, or be lost with them.
+        order = sorted(enumerate(plan.applicants), key=lambda pair: not pair[1].limits_only)
         saved_at = time.monotonic()
-        with closing(in_order(shoot, jobs)) as shots:
-            for place, applicant in enumerate(plan.applicants):
-                ruling = registrar.rule(applicant, list(islice(shots, len(applicant.photos))), place in vouched_for)
-                _note(report, plan, applicant, ruling)
-                if ruling.is_new and registrar.could_be(applicant):
-                    report.notes.append(f"{applicant.name} is added beside a namesake who has another face and no id.")
-                if not dry_run and (ruling.taken or ruling.changes):
-                    waiting.append(ruling)
-                if waiting and (time.monotonic() - saved_at > SAVE_EVERY_SECONDS or place == len(plan.applicants) - 1):
-                    _save(store, waiting, bundle.model_id, actor)
-                    waiting, saved_at = [], time.monotonic()
+        with closing(in_order(check, ((one, file) for _, one in order for file in one.photos))) as checked:
+            try:
+                for place, applicant in order:
+                    photos = list(islice(checked, len(applicant.photos)))
+                    if photos:
+                        on_photos(len(photos))
+                    result = validator.validate(applicant, photos, place in accepted)
+                    _note(report, plan, finder, applicant, result)
+                    unsaved.append(result)
+                    if not dry_run and time.monotonic() - saved_at > SAVE_EVERY_SECONDS:
+                        batch, unsaved = unsaved, []
+                        _save(store, batch, model_id, audit)
+                        saved_at = time.monotonic()
+            finally:
+                if not dry_run:
+                    _save(store, unsaved, model_id, audit)
+        if not dry_run:
+            plan.mapping.save(home)
+    return _finished(report, finder)
 
-    enrolled = {text_key(person.name) for person in known.people.values()}
-    report.left_out = [name for name in dict.fromkeys(report.left_out) if text_key(name) not in enrolled]
-    return report
+
+def preview(home: Path, plan: Plan) -> Report:
+    """What `enrol` would do if every photo were good. It reads none, so it is quick."""
+    with Store(home).reading() as gallery:
+        finder = ChangeFinder(plan, gallery)
+    validator, report = EnrolmentValidator(finder, None, {}), _empty_report(plan, dry_run=True)
+    for applicant in plan.applicants:
+        if applicant.photos:
+            people = finder.could_be(applicant)
+            try:
+                result = ValidationResult(finder.change(applicant, people[0] if len(people) == 1 else None))
+            except UserError as objection:
+                result = ValidationResult(objection=objection)
+        else:
+            result = validator.validate(applicant, (), confirmed=False)
+        _note(report, plan, finder, applicant, result)
+    return _finished(report, finder)
+
+
+def unlisted(home: Path, plan: Plan, most: int | None = None) -> tuple[list[Person], UserError | None]:
+    """Whom the roster does not list, and why suspending them all is refused, if it is."""
+    if not plan.roster:
+        raise UsageError("Only a roster can say who has left", "Give one, or leave out --sync.")
+    with Store(home).reading() as gallery:
+        finder = ChangeFinder(plan, gallery)
+    people, everyone = finder.unlisted(plan.applicants), len(finder.unlisted(()))
+    if most is None:
+        most = min(max(LARGE_CUT_PEOPLE, int(LARGE_CUT_SHARE * everyone)), everyone // 2)
+    too_many = UserError(
+        f"{plan.roster.name} leaves out {len(people)} of {everyone} people, so it may be the wrong file",
+        f"Nothing was changed. If it is right, give --max-suspend {len(people)}.",
+    )
+    return sorted(people, key=lambda person: text_key(person.name)), too_many if len(people) > most else None
+
+
+def site_mapping(home: Path, settings: EnrolmentSettings, given: ColumnMapping) -> ColumnMapping:
+    """What is given now comes before the config, and that before what was saved."""
+    configured = ColumnMapping(date_order=None if settings.date_order == "unknown" else settings.date_order)
+    return ColumnMapping.load(home) | configured | given
 
 
 def _confirmed(plan: Plan, names: Collection[str]) -> set[int]:
     places = set()
     for name in names:
-        key = text_key(name.replace("_", " "))
+        key = name_key(name)
         fitting = {
             place
             for place, one in enumerate(plan.applicants)
-            if key in (text_key(text.replace("_", " ")) for text in (one.name, one.details.get("staff_id") or one.name))
+            if key in (name_key(one.name), name_key(one.staff_id or one.name))
         }
         if len(fitting) != 1:
             raise UsageError(
@@ -107,61 +164,72 @@ def _confirmed(plan: Plan, names: Collection[str]) -> set[int]:
     return places
 
 
-def _note(report: Report, plan: Plan, applicant: Applicant, ruling: ValidationResult) -> None:
-    report.skipped += [Skip(file, problem, applicant.name) for file, problem in sorted(ruling.refused.items())]
-    if ruling.objection and applicant.row is None:
-        photos = [file for file in applicant.photos if file not in ruling.refused]
-        report.skipped += [Skip(file, ruling.objection, applicant.name) for file in photos]
-    elif ruling.objection and not any(skip.row == applicant.row for skip in plan.skipped):
-        report.skipped.append(Skip(plan.roster, ruling.objection, applicant.name, applicant.row))
-
-    report.notes += ruling.notes
-    if ruling.person and (last_day := ruling.person.valid_until) and last_day < date.today():
-        report.notes.append(f"{ruling.person.name} was valid until {last_day}, so is refused and will be purged.")
-
-    if ruling.person is None:
-        report.left_out.append(applicant.name)
-    elif ruling.is_new:
-        report.added.append(ruling.person)
-    elif ruling.taken or ruling.changes:
-        report.updated.append(ruling.person)
-    elif not applicant.photos or len(ruling.refused) < len(applicant.photos):
-        report.unchanged.append(ruling.person)
+def _empty_report(plan: Plan, dry_run: bool) -> Report:
+    return Report(dry_run, skipped=list(plan.skipped), notes=list(plan.notes))
 
 
-def _save(store: Store, rulings: list[ValidationResult], model_id: str, actor: str | None) -> None:
-    added, updated = [], []
+def _note(report: Report, plan: Plan, finder: ChangeFinder, applicant: Applicant, result: ValidationResult) -> None:
+    name, change = applicant.name, result.change
+    report.skipped += [
+        Skip(file, problem, name, applicant=applicant) for file, problem in sorted(result.refused.items())
+    ]
+    if result.objection and not applicant.row:
+        photos = [file for file in applicant.photos if file not in result.refused]
+        report.skipped += [Skip(file, result.objection, name, applicant=applicant) for file in photos]
+    elif plan.roster:
+        problems = [result.objection] if result.objection and not applicant.photo_missing else []
+        problems += change.problems if change else []
+        report.skipped += [Skip(plan.roster, problem, name, applicant.row, applicant) for problem in problems]
+
+    if change is None:
+        if applicant.limits_only and any(not person.suspended for person in finder.could_be(applicant)):
+            why = "could be about several people" if applicant.leaver else "can't be read"
+            report.notes.append(f"{name} keeps the access that they have: row {applicant.row} {why}.")
+        elif applicant.leaver:
+            report.leavers.append(name)
+        elif name:
+            report.left_out.append(name)
+        return
+    report.notes += change.notes
+    if change.before is None:
+        report.added.append(change.after)
+        if not applicant.must_be_new and finder.could_be(applicant):
+            report.notes.append(f"{name} is added beside a namesake who has another face and no id.")
+    elif change.fields.get("suspended"):
+        report.suspended.append(change.after)
+    elif result.taken or change.fields:
+        report.updated.append(change.after)
+        report.previous[change.after.id] = change.before
+    elif not applicant.photos or len(result.refused) < len(applicant.photos):
+        report.unchanged.append(change.after)
+
+
+def _finished(report: Report, finder: ChangeFinder) -> Report:
+    enrolled = {text_key(person.name) for person in finder.people.values()}
+    report.left_out = [name for name in dict.fromkeys(report.left_out) if text_key(name) not in enrolled]
+    return report
+
+
+def _save(store: Store, results: Sequence[ValidationResult], model_id: str, audit: Audit) -> None:
+    changes = [(one.change, one.taken) for one in results if one.change]
+    changes = [(change, taken) for change, taken in changes if taken or change.fields or not change.before]
+    if not changes:
+        return
+    done = defaultdict(list)
     with store.writing() as gallery:
-        for ruling in rulings:
-            assert ruling.person
-            portraits = tuple(
+        for change, taken in changes:
+            samples = tuple(
                 FaceSample(
-                    Photo(shot.digest, printable(shot.file.name)), face.crop, {model_id: pack_vector(face.template)}
+                    Photo(one.digest, printable(one.file.name)), face.crop, {model_id: pack_vector(face.template)}
                 )
-                for shot in ruling.taken
-                if (face := shot.likeness)
+                for one in taken
+                if (face := one.face)
             )
-            if ruling.is_new:
-                gallery.put(PersonRecord(ruling.person, 1, portraits))
-                added.append(ruling.person.id)
-            else:
-                gallery.update(ruling.person.id, *portraits, **ruling.changes)
-                updated.append(ruling.person.id)
-    for action, person_ids in (("person_enrolled", added), ("person_updated", updated)):
-        if person_ids:
-            record_admin(store.home, action, person_ids, actor)
-
-
-@contextmanager
-def _alone(home: Path) -> Iterator[None]:
-    """Two enrolments at once would each add the same new person, so the second waits."""
-    try:
-        lock = os.open(home / "enrol.lock", os.O_RDONLY | os.O_CREAT, 0o600)
-        give_to_folder_owner(home / "enrol.lock")
-    except OSError as error:
-        raise cannot_write(home, error) from error
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(lock)
+            if change.before is None:
+                gallery.put(PersonRecord(change.after, 1, samples))
+                done["person_enrolled"].append(change.after.id)
+            elif gallery.person(change.after.id):  # else they were erased meanwhile, and stay so
+                gallery.update(change.after.id, *samples, **change.fields)
+                done["person_suspended" if change.fields.get("suspended") else "person_updated"].append(change.after.id)
+    for action, person_ids in done.items():
+        audit(action, person_ids)

@@ -21,10 +21,10 @@ class Known:
         return [template for own in self.templates.values() for template in own]
 
 
-def read_known(store: Store, model_id: str, studio: PhotoAnalyzer) -> Known:
+def read_known(store: Store, model_id: str, analyzer: PhotoAnalyzer) -> Known:
     with store.reading() as gallery:
         lacking = gallery.photos_lacking(model_id)
     batches = (lacking[start : start + REEMBED_BATCH] for start in range(0, len(lacking), REEMBED_BATCH))
-    list(in_order(lambda batch: reembed(store, studio.maker, model_id, batch), batches))
+    list(in_order(lambda batch: reembed(store, analyzer.maker, model_id, batch), batches))
     with store.reading() as gallery:
         return Known({person.id: person for person in gallery.people()}, load_templates(gallery, model_id))

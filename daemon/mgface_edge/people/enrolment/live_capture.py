@@ -1,22 +1,12 @@
-"""Enrolment at the camera: a few good and varied frames, asked for one at a time."""
+"""Takes a few good and varied pictures at a camera, asking for one pose at a time."""
 
 import time
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Callable, Iterable
 
-import cv2
-
-from mgface_edge import control
-from mgface_edge.camera.feed import open_feed
-from mgface_edge.camera.settings import CameraSettings
-from mgface_edge.domain import Frame
 from mgface_edge.errors import UserError
-from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.quality import turn_of
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer, fit_to_enrol
-from mgface_edge.people.enrolment.photos import BadPhoto, decode_photo
-from mgface_edge.people.enrolment.plan import Applicant, Plan
+from mgface_edge.people.enrolment.photos import BadPhoto
 from mgface_edge.people.enrolment.prompts import HINTS, PROMPTS
 
 TURN = 0.06
@@ -26,51 +16,36 @@ POSE_SECONDS = 3
 GIVE_UP_SECONDS = 30
 
 
-def sit_at_camera(home: Path, settings: CameraSettings, name: str, say: Callable[[str], None]) -> Plan:
-    studio = PhotoAnalyzer(Bundle.open(home))
-    with closing(_frames(home, settings)) as frames:
-        return sit(frames, studio, name, say)
+def head_turn(analyzer: PhotoAnalyzer, picture: bytes) -> float:
+    """Raises BadPhoto if the picture is not fit to enrol."""
+    return turn_of(fit_to_enrol(analyzer.subject_of_photo(picture)).face)
 
 
-def _frames(home: Path, settings: CameraSettings) -> Generator[Frame | None, None, None]:
-    """From the daemon if it runs, since it holds the camera. None means that no frame came."""
-    try:
-        png = control.fetch_picture(home)
-    except control.NotRunning:
-        with open_feed(settings) as feed:
-            yield from feed
-        return
-    while True:
-        yield Frame(decode_photo(png)[0], time.monotonic())
-        png = control.fetch_picture(home)
-
-
-def sit(
-    frames: Iterable[Frame | None],
-    studio: PhotoAnalyzer,
-    name: str,
+def capture(
+    pictures: Iterable[bytes | None],
+    measure: Callable[[bytes], float],
     say: Callable[[str], None],
     clock: Callable[[], float] = time.monotonic,
-) -> Plan:
-    """The frames stay in memory, and go through the same checks as photos."""
-    taken: dict[Path, bytes] = {}
+) -> list[tuple[str, bytes]]:
+    """Names and image files. `measure` is `head_turn`, and a picture is None when no frame came."""
+    taken: list[tuple[str, bytes]] = []
     turns: list[float] = []
     said, problem = "", "the camera gave no picture"
     started = asked = clock()
-    for frame in frames:
+    for picture in pictures:
         if clock() - started > GIVE_UP_SECONDS:
             break
-        if frame is None:
+        if picture is None:
             continue
         prompt = PROMPTS[len(taken)]
         try:
-            turn = turn_of(fit_to_enrol(studio.subject(frame.image)).face)
+            turn = measure(picture)
         except BadPhoto as bad:
-            prompt, problem = HINTS[bad.code].capitalize(), bad.cause.lower()
+            prompt, problem = HINTS.get(bad.code, prompt).capitalize(), bad.cause.lower()
         else:
             wanted = all(abs(turn - earlier) >= TURN for earlier in turns) if turns else abs(turn) <= 2 * TURN
             if said == prompt and (wanted or clock() - asked > POSE_SECONDS):
-                taken[Path(f"camera frame {len(taken) + 1}")] = cv2.imencode(".png", frame.image)[1].tobytes()
+                taken.append((f"camera frame {len(taken) + 1}", picture))
                 turns.append(turn)
                 asked = clock()
                 if len(taken) == len(PROMPTS):
@@ -80,4 +55,4 @@ def sit(
             say(said := prompt)
     if not taken:
         raise UserError(f"No usable picture was taken: {problem}", "Face the camera in good light, and try again.")
-    return Plan([Applicant(name, tuple(taken))], read=taken.__getitem__)
+    return taken

@@ -1,4 +1,4 @@
-"""Photos as phones and scanners save them, to upright BGR pixels."""
+"""Decodes photos, as phones and scanners save them, to upright BGR pixels."""
 
 import hashlib
 import io
@@ -16,6 +16,8 @@ from mgface_edge.errors import UserError
 
 MAX_FILE_BYTES = 100_000_000
 MAX_PIXELS = 70_000_000
+MAX_SIDE_PX = 30_000
+MAX_DECODED_BYTES = 280_000_000
 WORKING_SIDE_PX = 1000
 """A larger photo is shrunk by a whole factor, to no less than this. A 12 MP JPEG then decodes at a quarter scale."""
 _HUGE_PIXELS = 16_000_000
@@ -45,10 +47,14 @@ def read_photo(path: Path) -> Image:
 def read_file(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadPhoto("too_large", f"The file is larger than {MAX_FILE_BYTES // 10**6} MB", "Save a smaller copy.")
+            raise file_too_large()
         return path.read_bytes()
     except OSError as error:
         raise BadPhoto("unreadable", f"The file cannot be read: {error.strerror}", "Copy it again.") from error
+
+
+def file_too_large() -> BadPhoto:
+    return BadPhoto("too_large", f"The file is larger than {MAX_FILE_BYTES // 10**6} MB", "Save a smaller copy.")
 
 
 def digest_of(data: bytes) -> str:
@@ -59,10 +65,12 @@ def decode_photo(data: bytes, side_px: int = WORKING_SIDE_PX) -> tuple[Image, bo
     """The picture, and whether it was shrunk. Its bytes decide the format, whatever the file is called."""
     if not data:
         raise BadPhoto("unreadable", "The file is empty", _RETAKE)
+    most = MAX_PIXELS
     try:
         with _open(data) as picture:
             longest = max(picture.size)
-            if picture.width * picture.height > MAX_PIXELS:
+            most = _most_pixels(picture)
+            if picture.width * picture.height > most or longest > MAX_SIDE_PX:
                 raise PIL.Image.DecompressionBombError
             if (factor := longest // side_px) > 1 and picture.format in ("JPEG", "MPO"):
                 picture.draft("RGB", (max(picture.width // factor, 1), max(picture.height // factor, 1)))
@@ -70,13 +78,22 @@ def decode_photo(data: bytes, side_px: int = WORKING_SIDE_PX) -> tuple[Image, bo
                 image = _to_bgr(picture, side_px)
             return image, max(image.shape) < longest
     except PIL.Image.DecompressionBombError as error:
-        raise BadPhoto(
-            "too_large", f"The picture has more than {MAX_PIXELS // 10**6} megapixels", "Save a smaller copy."
-        ) from error
+        cause = f"The picture has more than {most // 10**6} megapixels, or a side of over {MAX_SIDE_PX:,} pixels"
+        raise BadPhoto("too_large", cause, "Save a smaller copy, as a JPEG.") from error
+    except MemoryError as error:
+        raise BadPhoto("too_large", "There is too little memory for this picture", "Save a smaller copy.") from error
     except PIL.UnidentifiedImageError as error:
         raise BadPhoto("unreadable", "The file is not a photo in a known format", _RETAKE) from error
     except Exception as error:  # Pillow's decoders raise many types for damaged data.
         raise BadPhoto("unreadable", "The photo is truncated or damaged", _RETAKE) from error
+
+
+def _most_pixels(picture: PIL.Image.Image) -> int:
+    """As many as fit MAX_DECODED_BYTES, going by how many whole copies of 4 bytes a pixel it takes to shrink it."""
+    if picture.format in ("JPEG", "MPO"):
+        return MAX_PIXELS
+    copies = 4 if picture.format == "WEBP" else 1 if picture.mode == "RGB" and not picture.has_transparency_data else 2
+    return MAX_DECODED_BYTES // (4 * copies)
 
 
 def _open(data: bytes) -> PIL.Image.Image:
@@ -90,7 +107,7 @@ def _open(data: bytes) -> PIL.Image.Image:
 def _to_bgr(picture: PIL.Image.Image, side_px: int) -> Image:
     picture.load()
     if picture.mode.startswith("I;16"):
-        picture = picture.convert("I").point(lambda level: level / 257)
+        picture = picture.point(lambda level: level / 257).convert("L")
     mode = "RGBA" if picture.has_transparency_data else "RGB"
     if picture.mode != mode:
         picture = picture.convert(mode)

@@ -1,56 +1,22 @@
-"""Who is to be enrolled from which files, going by names and the roster alone."""
+"""Decides who is to be enrolled from which files, by names and the roster alone."""
 
-import errno
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PureWindowsPath
+from datetime import tzinfo
+from pathlib import Path
 
 from mgface_edge.errors import UserError
-from mgface_edge.people.enrolment.details import Details
-from mgface_edge.people.enrolment.folder import PHOTO_SUFFIXES, Listing, list_files
-from mgface_edge.people.enrolment.photos import BadPhoto, read_file
+from mgface_edge.people.enrolment.columns import ColumnMapping
+from mgface_edge.people.enrolment.details import Applicant, Details
+from mgface_edge.people.enrolment.filenames import PhotoIndex, labels_of, name_from, stem_of, words_of
+from mgface_edge.people.enrolment.folder import Listing, list_files, read_listed, with_zips
+from mgface_edge.people.enrolment.photos import BadPhoto
 from mgface_edge.people.enrolment.report import Skip
-from mgface_edge.people.enrolment.roster import Roster, Row, read_roster
+from mgface_edge.people.enrolment.roster import Roster, read_roster
 from mgface_edge.people.enrolment.table import read_tables
 from mgface_edge.people.person import clean_name, text_key
-
-_NOT_A_PERSON = re.compile(r"((staff|employee) )?(photos?|pictures?|images?)|staff|people|fotos?|dcim|\d{3}[a-z]{5}")
-_CAMERA_NAME = re.compile(r"(IMG|DSC[FN]?|PXL)[ -]?E?\d{4,}.*|(WhatsApp Image|Screenshot) \d.*")
-_COPY_MARK = re.compile(r"( - Copy| copy)?( ?\(\d{1,2}\))?$")
-
-
-def read_listed(file: Path) -> bytes:
-    """One bad file is skipped, but a folder that has gone stops the run: the rest would all be skipped too."""
-    try:
-        return read_file(file)
-    except BadPhoto as problem:
-        failure = problem.__cause__
-        if isinstance(failure, OSError) and failure.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO):
-            try:
-                gone = not any(file.parent.iterdir())
-            except OSError:
-                gone = True
-            if gone:
-                raise UserError(
-                    f"{file.parent} has gone: was the stick pulled out?",
-                    "Plug it in and enrol again. Nobody is half enrolled, and those already done are kept.",
-                ) from problem
-        raise
-
-
-@dataclass(frozen=True)
-class Applicant:
-    """One person to add or update. `person_id` is set when the admin has said who it is."""
-
-    name: str
-    photos: tuple[Path, ...]
-    details: Details = field(default_factory=dict)
-    row: int | None = None
-    person_id: str | None = None
-    photo_missing: bool = False
-    """Their row names a photo that was not found."""
 
 
 @dataclass(frozen=True)
@@ -58,16 +24,22 @@ class Plan:
     applicants: list[Applicant]
     skipped: list[Skip] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    roster: Path = Path()
+    roster: Path | None = None
     read: Callable[[Path], bytes] = read_listed
+    mapping: ColumnMapping = field(default_factory=ColumnMapping)
+
+    @staticmethod
+    def in_memory(applicant: Applicant, photos: Mapping[Path, bytes]) -> "Plan":
+        return Plan([replace(applicant, photos=tuple(photos))], read=photos.__getitem__)
 
     def with_details(self, details: Details) -> "Plan":
-        """Give these to everyone for whom the roster has no such column, or an empty cell."""
+        """Gives these to everyone for whom the roster has no such column, or an empty cell."""
 
         def filled(own: Details) -> Details:
             return {**own, **{key: value for key, value in details.items() if not own.get(key)}}
 
-        return replace(self, applicants=[replace(one, details=filled(one.details)) for one in self.applicants])
+        applicants = [one if one.faulty else replace(one, details=filled(one.details)) for one in self.applicants]
+        return replace(self, applicants=applicants)
 
 
 def plan_folder(
@@ -76,21 +48,23 @@ def plan_folder(
     name: str | None = None,
     roster: Path | None = None,
     find_roster: bool = True,
-    date_order: str = "unknown",
+    mapping: ColumnMapping | None = None,
+    zone: tzinfo | None = None,
     confined: bool = False,
 ) -> Plan:
-    """`path` is a photo, a folder, or a roster with its photos beside it. With `name`, all the photos are of them."""
+    """`path` is a photo, a folder, a zip, or a roster beside its photos. With `name`, all the photos are of them."""
     listing = list_files(path, confined=confined)
     if listing.tables == [path]:
         roster, listing = path, list_files(path.parent, confined=confined)
+    listing, mapping = with_zips(listing), mapping or ColumnMapping()
     if name is not None and listing.photos:
-        return Plan([Applicant(clean_name(name), tuple(listing.photos))], _passed_over(listing))
-    return plan_listing(listing, roster or (choose_roster(listing) if find_roster else None), date_order)
+        return Plan([Applicant(clean_name(name), tuple(listing.photos))], _passed_over(listing), read=listing.read)
+    return plan_listing(listing, roster or (choose_roster(listing, mapping) if find_roster else None), mapping, zone)
 
 
-def choose_roster(listing: Listing) -> Path | None:
+def choose_roster(listing: Listing, mapping: ColumnMapping) -> Path | None:
     tables = [file for file in listing.tables if file.stem.lower() == "roster"]
-    tables = tables or [file for file in listing.tables if not _is_unrelated(file, listing)]
+    tables = tables or [file for file in listing.tables if not _is_unrelated(file, listing, mapping)]
     if len(tables) > 1:
         raise UserError(
             f"There are several spreadsheets: {', '.join(map(str, tables[:5]))}",
@@ -99,28 +73,19 @@ def choose_roster(listing: Listing) -> Path | None:
     return tables[0] if tables else None
 
 
-def _is_unrelated(table: Path, listing: Listing) -> bool:
-    """Only if it plainly is, since a roster passed over would enrol everyone without their limits."""
+def read_spreadsheet(listing: Listing, file: Path) -> bytes:
     try:
-        cells = (cell for rows in read_tables(table, read_file(table)) for row in rows for cell in row)
-        words = set().union(*map(_words, cells))
-    except UserError:
-        return False
-    about_people = words & set().union(*map(_words, _labels(listing).values()))
-    return not about_people and not any(word.endswith(("name", "names")) for word in words)
+        return listing.read(file)
+    except BadPhoto as error:
+        raise UserError(f"{file}: {error.cause}", error.remedy) from error
 
 
-def plan_listing(
-    listing: Listing, roster_file: Path | None, date_order: str, read: Callable[[Path], bytes] = read_listed
-) -> Plan:
-    plan = Plan([], _passed_over(listing), [], roster_file or Path(), read)
-    labels = _labels(listing)
-    if roster_file:
-        try:
-            data = read(roster_file)
-        except BadPhoto as error:
-            raise UserError(f"{roster_file}: {error.cause}", error.remedy) from error
-        _follow_roster(plan, read_roster(roster_file, data, date_order), labels)
+def plan_listing(listing: Listing, roster: Path | None, mapping: ColumnMapping, zone: tzinfo | None = None) -> Plan:
+    plan, labels = Plan([], _passed_over(listing), [], roster, listing.read), labels_of(listing)
+    if roster:
+        _follow_roster(plan, read_roster(roster, read_spreadsheet(listing, roster), mapping, zone), labels)
+        departments = tuple({name for one in plan.applicants if (name := one.details.get("department"))})
+        plan = replace(plan, mapping=mapping | ColumnMapping(departments=departments))
     else:
         plan.notes.extend(f"{table.name} was not used as a roster." for table in listing.tables)
         _follow_names(plan, labels)
@@ -129,33 +94,21 @@ def plan_listing(
     return plan
 
 
+def _is_unrelated(table: Path, listing: Listing, mapping: ColumnMapping) -> bool:
+    """Only if it plainly is, since a roster passed over would enrol everyone without their limits."""
+    if len(listing.tables) == 1 and not listing.photos:
+        return False
+    try:
+        tables = read_tables(table, listing.read(table), mapping.encoding)
+    except UserError:
+        return False
+    words = set().union(*map(words_of, {cell for rows in tables for row in rows for cell in row}))
+    about_people = words & set().union(*map(words_of, labels_of(listing).values()))
+    return not about_people and not any(word.endswith(("name", "names")) for word in words)
+
+
 def _passed_over(listing: Listing) -> list[Skip]:
     return [Skip(file, problem) for file, problem in listing.passed_over.items()]
-
-
-def _labels(listing: Listing) -> dict[Path, str]:
-    """What each photo's place calls it: the topmost folder with photos that is named like a person, else the file."""
-    holders = {photo.parent for photo in listing.photos}
-    labels = {}
-    for photo in listing.photos:
-        folders = photo.parents[: max(len(photo.parts) - len(listing.root.parts) - 1, 0)]
-        own = [f for f in folders if f in holders and not _NOT_A_PERSON.fullmatch(_key(f.name))]
-        labels[photo] = (own[-1].name if own else _bare_name(photo.name)).replace("_", " ")
-    return labels
-
-
-def _bare_name(file_name: str) -> str:
-    """Without `.jpg`, and without the second `.jpg` that Windows hides."""
-    file = Path(Path(file_name).stem)
-    return file.stem if file.suffix.lower() in PHOTO_SUFFIXES else file.name
-
-
-def _key(text: str) -> str:
-    return text_key(text.replace("_", " "))
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", _key(text)))
 
 
 def _follow_names(plan: Plan, labels: dict[Path, str]) -> None:
@@ -163,11 +116,7 @@ def _follow_names(plan: Plan, labels: dict[Path, str]) -> None:
     names: dict[str, str] = {}
     for photo, label in labels.items():
         try:
-            name = clean_name(_COPY_MARK.sub("", label))
-            if _CAMERA_NAME.fullmatch(name):
-                raise BadPhoto(
-                    "no_name", "The file has a camera's name, not a person's", "Rename it, or give --name or a roster."
-                )
+            name = name_from(label)
         except UserError as problem:
             plan.skipped.append(Skip(photo, problem))
         else:
@@ -175,9 +124,9 @@ def _follow_names(plan: Plan, labels: dict[Path, str]) -> None:
             photos[text_key(name)].append(photo)
     plan.applicants.extend(Applicant(names[key], tuple(own)) for key, own in photos.items())
     for one in plan.applicants:
-        called = [_bare_name(photo.name).replace("_", " ") for photo in one.photos]
+        stems = [stem_of(photo).replace("_", " ") for photo in one.photos]
         if all(
-            text.istitle() and not re.search(r"\d", text) and not _words(text) & _words(one.name) for text in called
+            text.istitle() and not re.search(r"\d", text) and not words_of(text) & words_of(one.name) for text in stems
         ):
             plan.notes.append(
                 f'"{one.name}" is taken as one person, after the folder that holds {one.photos[0].name}. '
@@ -189,64 +138,38 @@ def _follow_roster(plan: Plan, roster: Roster, labels: dict[Path, str]) -> None:
     plan.skipped.extend(roster.skipped)
     if roster.unused_headings:
         plan.notes.append(f"Columns of {roster.file.name} that were not used: {', '.join(roster.unused_headings)}")
-    index = _PhotoIndex(labels)
+    index, rows = PhotoIndex(labels), {row.row or 0: row for row in roster.rows}
     found: dict[int, list[Path]] = {}
-    for row in roster.rows:
+    for number, row in rows.items():
         try:
-            found[row.number] = index.named(row.photo) if row.photo else index.called(row)
+            found[number] = index.named(cell) if (cell := roster.photo_cells[number]) else index.called(row)
         except UserError as problem:
-            found[row.number] = []
-            if row.details is not None:
-                plan.skipped.append(Skip(roster.file, problem, row.name, row.number))
+            found[number] = []
+            if not row.limits_only:
+                plan.skipped.append(Skip(roster.file, problem, row.name, number, replace(row, photo_missing=True)))
+    exact = {photo for photos in found.values() for photo in photos}
+    for number, row in rows.items():
+        if not (found[number] or roster.photo_cells[number]):
+            found[number] = [photo for photo in index.called_like(row) if photo not in exact]
 
     claims = Counter(photo for photos in found.values() for photo in photos)
-    for row in roster.rows:
-        photos = found[row.number]
-        if row.details is None:
-            continue
-        if shared := [photo for photo in photos if claims[photo] > 1]:
+    for number, row in rows.items():
+        photos = found[number]
+        if not row.limits_only and (shared := [photo for photo in photos if claims[photo] > 1]):
             clash = UserError(f"{shared[0].name} fits another row too", 'Name each row\'s own file under "photo".')
-            plan.skipped.append(Skip(roster.file, clash, row.name, row.number))
-        else:
-            missing = bool(row.photo and not photos)
-            plan.applicants.append(Applicant(row.name, tuple(photos), row.details, row.number, photo_missing=missing))
-    unlisted = BadPhoto(
-        "not_in_roster", f"No row of {roster.file.name} has this photo", "Add a row, or name it in one."
-    )
-    plan.skipped.extend(Skip(photo, unlisted) for photo in labels if photo not in claims)
+            plan.skipped.append(Skip(roster.file, clash, row.name, number, replace(row, photo_missing=True)))
+            row = replace(row, faulty=True)
+        elif not row.limits_only:
+            row = replace(row, photos=tuple(photos), photo_missing=bool(roster.photo_cells[number] and not photos))
+        plan.applicants.append(row)
 
-
-class _PhotoIndex:
-    """Finds a row's photos among those listed, so a cell can never reach any other file."""
-
-    def __init__(self, labels: dict[Path, str]) -> None:
-        self._by_label: dict[str, list[Path]] = defaultdict(list)
-        self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-        for photo, label in labels.items():
-            self._by_label[_key(_COPY_MARK.sub("", label))].append(photo)
-            parts = tuple(map(text_key, photo.parts))
-            for start in range(len(parts)):
-                self._by_ending[parts[start:]].append(photo)
-            self._by_ending[(text_key(_bare_name(photo.name)),)].append(photo)
-
-    def called(self, row: Row) -> list[Path]:
-        return self._by_label.get(_key(row.staff_id)) or self._by_label.get(_key(row.name), [])
-
-    def named(self, cell: str) -> list[Path]:
-        photos = self._find(cell)
-        if not photos:
-            for part in filter(str.strip, re.split(r"[;,|\n]", cell)):
-                if not (found := self._find(part)):
-                    raise UserError(f'There is no photo "{part.strip()[:200]}"', "Add the file, or correct the cell.")
-                photos += found
-        return list(dict.fromkeys(photos))
-
-    def _find(self, text: str) -> list[Path]:
-        """By as much of the path's end as fits, since HR's paths start on HR's computer; else a person's folder."""
-        parts = tuple(map(text_key, PureWindowsPath(text.strip()).parts[-20:]))
-        for start in range(len(parts)):
-            if photos := list(dict.fromkeys(self._by_ending.get(parts[start:], []))):
-                if len({photo.parent for photo in photos}) > 1:
-                    raise UserError(f'Several photos are called "{text.strip()}"', "Write its folder too.")
-                return photos
-        return list(self._by_label.get(_key(parts[-1]), [])) if parts else []
+    unlisted = [photo for photo in labels if photo not in claims]
+    no_row = BadPhoto("not_in_roster", f"No row of {roster.file.name} has this photo", "Add a row, or name it in one.")
+    plan.skipped.extend(Skip(photo, no_row) for photo in unlisted)
+    lacking = [row for number, row in rows.items() if not (found[number] or row.limits_only)]
+    if lacking and 2 * len(unlisted) > len(labels):
+        example = " or ".join(f'"{text}.jpg"' for text in (lacking[0].name, lacking[0].staff_id) if text)
+        plan.notes.append(
+            f'Most photos, such as "{unlisted[0].name}", are not named after a row. '
+            f'Name each after its person, as in {example}, or give the file names in a "photo" column.'
+        )

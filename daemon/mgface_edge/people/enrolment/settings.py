@@ -13,5 +13,6 @@ class EnrolmentSettings(Section):
         90, ge=1, le=1095, description="A person is erased this many days after their last valid day."
     )
     date_order: Literal["unknown", "day-first", "month-first"] = Field(
-        "unknown", description="How to read 01/02/2027 in a roster. While unknown, a row with such a date is skipped."
+        "unknown",
+        description="How to read 01/02/2027 in a roster. While unknown, the roster's other dates must settle it.",
     )

@@ -4,16 +4,16 @@ import json
 import re
 import secrets
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from mgface_edge.audit.entries import record_admin
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.files import write_private
+from mgface_edge.files import load_key, write_private
 from mgface_edge.home import make_home
 from mgface_edge.people.store import Store
 
@@ -40,6 +40,8 @@ class Manifest:
     files: dict[str, str]
     roster: str | None
     date_order: str
+    mapping: dict[str, Any] = field(default_factory=dict)
+    """Fields of ColumnMapping. It is left out when empty, so that an older door takes the stick."""
 
     @staticmethod
     def of(files: dict[str, str], roster: str | None, date_order: str, now: datetime, days: int) -> "Manifest":
@@ -53,7 +55,8 @@ def own_public_key(home: Path) -> str:
 
 def write_manifest(home: Path, stick: Path, manifest: Manifest) -> None:
     """One line of signature, then the JSON that it covers, so nothing is parsed before it is verified."""
-    body = json.dumps(asdict(manifest), indent=1).encode()
+    fields = {key: value for key, value in asdict(manifest).items() if value or key != "mapping"}
+    body = json.dumps(fields, indent=1).encode()
     signature = _signing_key(home).sign(_CONTEXT + body)
     write_private(stick / MANIFEST_FILE, signature.hex().encode() + b"\n" + body)
 
@@ -81,7 +84,7 @@ def read_manifest(stick: Path, signers: Collection[str]) -> Manifest:
     )
 
 
-def pair(home: Path, public_key: str, paired: bool = True, actor: str | None = None) -> None:
+def pair(home: Path, public_key: str, paired: bool = True) -> None:
     public_key = public_key.strip().lower()
     if not re.fullmatch(r"[0-9a-f]{64}", public_key):
         raise UsageError("That is not an admin's key", "Copy the 64 characters that `mgface-edge stick key` prints.")
@@ -89,17 +92,14 @@ def pair(home: Path, public_key: str, paired: bool = True, actor: str | None = N
         if not paired and public_key not in gallery.sticks.signers():
             raise UserError("That key is not paired with this door", "`mgface-edge stick paired` lists those that are.")
         gallery.sticks.set_paired(public_key, paired)
-    record_admin(home, "stick_key_paired" if paired else "stick_key_unpaired", actor=actor, key=public_key[:16])
 
 
 def _signing_key(home: Path) -> Ed25519PrivateKey:
     """Made on first use."""
     file = home / SIGNING_KEY_FILE
     try:
-        if not file.exists():
-            make_home(home)
-            write_private(file, Ed25519PrivateKey.generate().private_bytes_raw(), replace=False)
-        return Ed25519PrivateKey.from_private_bytes(file.read_bytes())
+        make_home(home)
+        return Ed25519PrivateKey.from_private_bytes(load_key(file))
     except (OSError, ValueError) as error:
         raise UserError(
             f"Cannot use the signing key {file} ({error})", "Run this as its owner, or remove it and pair the new one."

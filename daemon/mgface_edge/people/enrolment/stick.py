@@ -1,15 +1,18 @@
 """Signed sticks: an admin signs one, and a kiosk enrols from it with nobody at a keyboard."""
 
 import logging
+import os
+import unicodedata
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from dataclasses import asdict, replace
+from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
 
-from mgface_edge.audit.entries import record_admin
 from mgface_edge.clock import Moment
 from mgface_edge.errors import UserError
 from mgface_edge.files import write_private
-from mgface_edge.people.enrolment.enrol import enrol
+from mgface_edge.people.enrolment.columns import ColumnMapping
+from mgface_edge.people.enrolment.enrol import Audit, enrol, site_mapping
 from mgface_edge.people.enrolment.folder import Listing, list_files
 from mgface_edge.people.enrolment.photos import BadPhoto, digest_of, read_file
 from mgface_edge.people.enrolment.plan import Plan, choose_roster, plan_listing
@@ -24,30 +27,34 @@ CLOCK_SLACK = timedelta(days=1)
 
 
 def sign_stick(
-    home: Path, stick: Path, now: datetime, days: int, date_order: str, roster: Path | None, find_roster: bool
+    home: Path, stick: Path, now: datetime, days: int, mapping: ColumnMapping, roster: Path | None, find_roster: bool
 ) -> tuple[Manifest, Plan]:
     """The plan shows, before the walk to the door, what is wrong with names and the roster."""
     if not stick.is_dir():
         raise UserError(f"{stick} is not a folder", "Give the folder where the stick is mounted.")
     stick = stick.resolve()
     listing = list_files(stick, confined=True)
-    roster = roster.resolve() if roster else choose_roster(listing) if find_roster else None
+    roster = roster.resolve() if roster else choose_roster(listing, mapping) if find_roster else None
     if roster and roster not in listing.tables:
         raise UserError(f"{roster} is not a spreadsheet on the stick", "Copy the roster onto the stick.")
-    plan = plan_listing(listing, roster, date_order)
+    plan = plan_listing(listing, roster, mapping)
     files = {}
     for file in [*listing.photos, *([roster] if roster else [])]:
         try:
             files[str(file.relative_to(stick))] = digest_of(read_file(file))
         except BadPhoto as problem:
             plan.skipped.append(Skip(file, problem))
-    manifest = Manifest.of(files, str(roster.relative_to(stick)) if roster else None, date_order, now, days)
+    said = {key: value for key, value in asdict(mapping).items() if value and key not in ("date_order", "departments")}
+    roster_name = str(roster.relative_to(stick)) if roster else None
+    manifest = replace(Manifest.of(files, roster_name, mapping.date_order or "unknown", now, days), mapping=said)
     write_manifest(home, stick, manifest)
-    record_admin(home, "stick_signed", stick=manifest.id, files=len(files))
+    mapping.save(home)
     return manifest, plan
 
 
-def enrol_stick(home: Path, stick: Path, settings: EnrolmentSettings, now: Moment) -> Report:
+def enrol_stick(
+    home: Path, stick: Path, settings: EnrolmentSettings, now: Moment, zone: tzinfo | None, audit: Audit
+) -> tuple[Manifest, Report]:
     """Enrol from the signed files alone, and leave a report on the stick."""
     store, stick = Store(home), stick.resolve()
     try:
@@ -61,20 +68,18 @@ def enrol_stick(home: Path, stick: Path, settings: EnrolmentSettings, now: Momen
         for file in files:  # All of them first, so that an altered stick enrols nobody.
             read(file)
         roster = stick / manifest.roster if manifest.roster else None
-        listing = Listing(stick, [file for file in files if file != roster])
-        order = settings.date_order if manifest.date_order == "unknown" else manifest.date_order
-        report = enrol(home, plan_listing(listing, roster, order, read), settings, actor="stick")
+        listing = Listing(stick, [file for file in files if file != roster], read=read)
+        order = None if manifest.date_order == "unknown" else manifest.date_order
+        mapping = site_mapping(home, settings, ColumnMapping(**manifest.mapping, date_order=order))
+        report = enrol(home, plan_listing(listing, roster, mapping, zone), settings, audit=audit)
         with store.writing() as gallery:
             gallery.sticks.mark_used(manifest.id)
     except UserError as error:
-        why = error.code if isinstance(error, StickRefused) else "failed"
-        record_admin(home, "stick_refused", actor="stick", why=why)
-        if why != "unsigned":  # Anyone's stick may be plugged in, and is left as it was.
+        if getattr(error, "code", "") != "unsigned":  # Anyone's stick may be plugged in, and is left as it was.
             _leave(stick / REFUSAL_FILE, now, f"Not enrolled: {error}")
         raise
-    record_admin(home, "stick_enrolled", actor="stick", stick=manifest.id, people=report.counts())
     _leave(stick / REPORT_FILE, now, str(report).replace(f"{stick}/", ""), instead_of=stick / REFUSAL_FILE)
-    return report
+    return manifest, report
 
 
 def _check_time(manifest: Manifest, now: Moment) -> None:
@@ -94,7 +99,10 @@ def _verifying_reader(stick: Path, manifest: Manifest) -> Callable[[Path], bytes
 
     def read(file: Path) -> bytes:
         name = str(file.relative_to(stick))
+        # macOS lists an accented name decomposed, and FAT stores it composed.
+        spellings = (stick / unicodedata.normalize(form, name) for form in ("NFC", "NFD"))
         try:
+            file = next((one for one in (file, *spellings) if os.path.lexists(one)), file)
             if not (file.is_file() and file.resolve().is_relative_to(stick)):
                 raise StickRefused(
                     "altered",

@@ -1,137 +1,165 @@
-"""Adding a person, or another look of one, by photo or at the door's camera."""
+"""Adding a person, or another picture of one, from photos or at a door's camera."""
 
-import secrets
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
-from pathlib import Path, PureWindowsPath
 
 from starlette.responses import JSONResponse, Response
 
-from mgface_edge.admin.people import find_person
+from mgface_edge.admin import enrolment, people, worker
+from mgface_edge.admin.enrolment import Photos
+from mgface_edge.admin.uploads import Pending, Upload
 from mgface_edge.errors import UserError
-from mgface_edge.people.enrolment.details import parse_details
-from mgface_edge.people.enrolment.enrol import enrol
-from mgface_edge.people.enrolment.live_capture import sit_at_camera
-from mgface_edge.people.enrolment.photos import BadPhoto
-from mgface_edge.people.enrolment.plan import Applicant, Plan
-from mgface_edge.people.enrolment.report import Skip
-from mgface_edge.people.person import Person, clean_name, printable
-from mgface_edge.web.console.jobs import previews
-from mgface_edge.web.console.people import FIELDS, typed_details
-from mgface_edge.web.console.request import DRAFT_SECONDS, AdminRequest, admin_route
-from mgface_edge.web.rendering import view_of
+from mgface_edge.people.enrolment.details import Details, parse_details
+from mgface_edge.people.enrolment.report import Report
+from mgface_edge.people.person import Person, printable
+from mgface_edge.web.console import forms, importing
+from mgface_edge.web.console.request import AdminRequest, admin_route
+from mgface_edge.web.rendering import data_url
 
-_DOUBTS = ("mismatch", "duplicate", "erased")
-"""What an admin may overrule."""
+_CREDENTIALS = ("badges", "pin")
+_drafts = Pending[Upload](50, 900, "pictures")
+"""Pictures that are not saved yet. Each is named by its place and its file's name."""
+_captures: dict[str, dict[str, str | None]] = {}
+"""By door: who is taking pictures there, the prompt, and the newest view."""
 
 
-def show_form(visit: AdminRequest, problems: Sequence[UserError] = (), doubted: Plan | None = None) -> Response:
-    draft, pictures = _draft(visit, doubted) if doubted else (None, [])
-    texts = dict.fromkeys(FIELDS, "") | typed_details(visit)
-    values = {"person": _known(visit), "texts": texts, "draft": draft, "pictures": pictures}
-    return visit.page("add", 400 if problems else 200, problems=problems, **values)
+def show_form(request: AdminRequest) -> Response:
+    return _page(request, "add")
 
 
-def add(visit: AdminRequest) -> Response:
-    person = _known(visit)
+def add(request: AdminRequest) -> Response:
+    """Whatever goes wrong, the form comes back with its texts and its pictures."""
+    draft, source, person = request.text("draft"), request.text("source"), _person(request)
+    picked = request.texts("picked")
     try:
-        name = person.name if person else clean_name(visit.text("name"))
-        details = parse_details({key: text for key, text in typed_details(visit).items() if text.strip()})
-        at_camera = visit.text("source") == "camera"
-        plan = _from_camera(visit, name) if at_camera else _from_uploads(visit, name)
-        applicant = replace(plan.applicants[0], details=details, person_id=person.id if person else None)
-        plan = replace(plan, applicants=[applicant])
-        if not at_camera:
-            return _carry_out(visit, plan, vouched=False)
+        if uploads := request.uploads("photos"):
+            draft, picked = _keep(request, uploads)
+        details = _details(request)
+        if source == "camera":
+            if not person:
+                enrolment.check_new_person(request.admin, details, with_face=True)
+            # The camera takes whoever stands at the door, so the admin sees the pictures first.
+            draft, picked = _keep(request, _take_pictures(request))
+            return _page(request, "review", draft=draft, picked=picked)
+        if source == "none" and not person:
+            return _done(request, enrolment.add_person(request.admin, details), draft, [])
+        files = _drafts.get(request.admin, draft).files if draft else None
+        picked = [name for name in picked if files and name in files.spans]
+        photos = [(name, files.read(name)) for name in picked if files]
+        if not photos:
+            raise UserError("No photo was chosen", "Choose one, or use a door's camera.")
+        confirmed = request.text("vouched") == "yes"
+        if person:
+            report = enrolment.add_photos(request.admin, person.id, photos, confirmed, details)
+        else:
+            report = enrolment.add_person(request.admin, details, photos, confirmed)
     except UserError as error:
-        return show_form(visit, [error])
-    # The camera takes whoever stands at the door, so the admin sees the pictures first.
-    draft, pictures = _draft(visit, plan)
-    texts = typed_details(visit)
-    return visit.page("review", name=name, person=person, texts=texts, draft=draft, pictures=pictures)
+        return _page(request, "add", [error], draft, picked)
+    problems = [UserError(f"{printable(s.file.name)}: {s.problem.cause}", s.problem.remedy) for s in report.skipped]
+    if report.failed:
+        doubted = [picked[int(skip.file.parent.name)] for skip in report.skipped if skip.can_confirm]
+        return _page(request, "add", problems, draft, picked, doubted)
+    return _done(request, report, draft, problems)
 
 
-def add_draft(visit: AdminRequest) -> Response:
-    plan = visit.console.drafts.by_key().get(key := visit.text("draft"))
-    if visit.text("discard"):
-        visit.console.drafts.drop(key)
-        return show_form(visit)
-    try:
-        if plan is None:
-            raise UserError(
-                f"Pictures wait {DRAFT_SECONDS // 60} minutes at most, and these are gone", "Add them again."
-            )
-        response = _carry_out(visit, plan, vouched=visit.text("vouched") == "yes")
-    except UserError as error:
-        return show_form(visit, [error])
-    visit.console.drafts.drop(key)
-    return response
+def discard(request: AdminRequest) -> Response:
+    _drafts.drop(request.admin, request.text("draft"))
+    return _page(request, "add")
 
 
-def watch_sitting(visit: AdminRequest) -> Response:
-    """The camera is shown only while a sitting is on."""
-    doorstep = visit.controls.view.doorstep
-    prompt, image = doorstep.prompt, doorstep.glimpse.image
-    return JSONResponse({"prompt": prompt, "view": view_of(image) if prompt and image is not None else None})
+def show_picture(request: AdminRequest) -> Response:
+    files, name = _drafts.get(request.admin, request.path("draft")).files, request.text("name")
+    if name not in files.spans:
+        return Response(status_code=404)
+    return Response(worker.run(partial(enrolment.thumbnail, files.read(name))), media_type="image/jpeg")
 
 
-def _known(visit: AdminRequest) -> Person | None:
-    return find_person(visit.home, who) if (who := visit.text("person")) else None
+def watch_capture(request: AdminRequest) -> Response:
+    """The camera is shown only to whoever is taking pictures with it."""
+    own = (one for one in list(_captures.values()) if one["admin"] == request.admin.actor.name)
+    return JSONResponse(next(own, {}))
 
 
-def _from_uploads(visit: AdminRequest, name: str) -> Plan:
-    files: dict[Path, bytes] = {}
-    for place, (file_name, content) in enumerate(visit.uploads("photos")):
-        files[Path(str(place), PureWindowsPath(file_name).name[-100:])] = content  # a phone calls them all image.jpg
-    if not files:
-        raise UserError("No photo was chosen", "Choose one, or use the door's camera.")
-    return Plan([Applicant(name, tuple(files))], read=files.__getitem__)
+def _person(request: AdminRequest) -> Person | None:
+    return people.get_person(request.admin, who) if (who := request.text("person")) else None
 
 
-def _from_camera(visit: AdminRequest, name: str) -> Plan:
-    doorstep = visit.controls.view.doorstep
+def _details(request: AdminRequest) -> Details:
+    credentials = {name: text for name in _CREDENTIALS if (text := request.text(name).strip())}
+    details = forms.parse(forms.typed_details(request)) | parse_details(credentials)
+    return {k: v for k, v in details.items() if k.startswith("consent")} if request.text("person") else details
+
+
+def _keep(request: AdminRequest, photos: Photos) -> tuple[str, list[str]]:
+    """In place of the form's earlier pictures."""
+    upload = Upload(request.home)
+    for place, (name, data) in enumerate(photos):
+        upload.write(f"{place}/{name[-100:]}", data)
+    _drafts.drop(request.admin, request.text("draft"))
+    return _drafts.add(request.admin, upload), list(upload.files.spans)
+
+
+def _take_pictures(request: AdminRequest) -> Photos:
+    own_door = request.admin.config().door.name
+    door = request.text("door") or own_door
+    kiosk = request.console.kiosk if door == own_door else None
+    capture: dict[str, str | None] = {"admin": request.admin.actor.name}
+    if (other := _captures.setdefault(door, capture)) is not capture:
+        raise UserError(f"{other['admin']} is taking pictures at that door", "Try again in half a minute.")
 
     def say(prompt: str | None) -> None:
-        doorstep.prompt = prompt
+        capture["prompt"] = prompt
+        if kiosk:
+            kiosk.state.prompt = prompt
 
-    visit.record("camera_used")
+    def show(jpeg: bytes) -> None:
+        capture["view"] = data_url(jpeg)
+
     try:
-        return visit.console.helper.run(partial(sit_at_camera, visit.home, visit.controls.camera, name), say)
+        return enrolment.take_pictures(request.admin, door, say, show)
     finally:
         say(None)
+        del _captures[door]
 
 
-def _draft(visit: AdminRequest, plan: Plan) -> tuple[str, list[str]]:
-    """Keeps the plan. Its key, and its pictures to show."""
-    visit.console.drafts.keep(key := secrets.token_urlsafe(), plan)
-    return key, visit.console.helper.run(partial(previews, plan))
+def _page(
+    request: AdminRequest,
+    template: str,
+    problems: Sequence[UserError] = (),
+    draft: str = "",
+    picked: Sequence[str] = (),
+    doubted: Sequence[str] = (),
+) -> Response:
+    kept: list[str] = []
+    with suppress(UserError):
+        kept = list(_drafts.get(request.admin, draft).files.spans)
+    return request.page(
+        template,
+        400 if problems else 200,
+        problems=problems,
+        person=_person(request),
+        texts=forms.typed_details(request) | {name: request.text(name) for name in (*_CREDENTIALS, "door")},
+        groups=request.groups(),
+        needs_consent=request.admin.config().enrolment.require_consent,
+        **{"draft": draft if kept else "", "kept": kept, "picked": picked, "doubted": doubted},
+    )
 
 
-def _carry_out(visit: AdminRequest, plan: Plan, vouched: bool) -> Response:
-    (applicant,) = plan.applicants
-    confirmed = [applicant.name] if vouched else []
-    job = partial(enrol, visit.home, plan, visit.controls.enrolment, confirmed=confirmed, actor=visit.session.actor)
-    report = visit.console.helper.run(job)
-    problems = [_about_its_file(skip) for skip in report.skipped]
-    doubted = tuple(s.file for s in report.skipped if isinstance(s.problem, BadPhoto) and s.problem.code in _DOUBTS)
-    if report.failed:
-        visit.record("enrolment_refused", applicant.person_id)
-        again = replace(plan, applicants=[replace(applicant, photos=doubted)]) if doubted else None
-        return show_form(visit, problems, again)
+def _done(request: AdminRequest, report: Report, draft: str, problems: Sequence[UserError]) -> Response:
+    _drafts.drop(request.admin, draft)
     (person,) = (*report.added, *report.updated, *report.unchanged)
     what = "Enrolled" if report.added else "Updated" if report.updated else "Nothing was new for"
-    left_out = "".join(f" Left out {problem.cause}." for problem in problems)
-    return visit.done(f"{what} {person.name}.{left_out}", f"/people/{person.id}")
-
-
-def _about_its_file(skip: Skip) -> UserError:
-    return UserError(f"{printable(skip.file.name)}: {skip.problem.cause}", skip.problem.remedy)
+    warnings = [f"Left out {problem.cause}." for problem in problems] + people.warnings_for(request.admin, person)
+    notice = " ".join([f"{what} {person.name}.", *warnings])
+    return request.done(notice, f"/people/{person.id}", "warn" if warnings else "good")
 
 
 ROUTES = [
     admin_route("/people/new", show_form),
     admin_route("/people/new", add, "POST", uploads=True),
-    admin_route("/people/new/draft", add_draft, "POST"),
-    admin_route("/people/new/sitting", watch_sitting),
+    admin_route("/people/new/discard", discard, "POST"),
+    admin_route("/people/new/camera", watch_capture),
+    admin_route("/people/new/pictures/{draft}", show_picture),
+    *importing.ROUTES,
 ]
