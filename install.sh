@@ -237,7 +237,7 @@ switch() {
     rm -rf $SNAPSHOT{,.part}
     SWITCHING=1
     if has_systemd && [[ $OLD ]]; then systemctl stop mgface-edge; fi
-    # A new version may change the gallery's format, which the old one could not read again.
+    # For going back: the old models, and the gallery in case the new version ruins it.
     cp -a $DOOR_HOME $SNAPSHOT.part
     mv -T $SNAPSHOT.part $SNAPSHOT
     if keeps_own_models; then
@@ -265,22 +265,43 @@ switch() {
 # A board that is only a lock has the kiosk's unit disabled.
 runs_here() { has_systemd && systemctl --quiet is-enabled mgface-edge 2>/dev/null; }
 
+# The home stays in place, so an erasure, a suspension or a lockdown made meanwhile holds, and so does its log entry.
 go_back() {
     if [[ $SWITCHING ]]; then
         if has_systemd; then
             journalctl --quiet --no-pager -o cat -n 10 -u mgface-edge --since "@$BEGAN" >&2
             systemctl stop mgface-edge
         fi
+        [[ ! $OLD ]] || use_release "$OLD"
         if [[ -d $SNAPSHOT ]]; then
-            # A lockdown that was ordered meanwhile holds.
-            [[ ! -e $DOOR_HOME/lockdown ]] || cp -a $DOOR_HOME/lockdown $SNAPSHOT
-            mv -T $DOOR_HOME $SNAPSHOT.part && mv -T $SNAPSHOT $DOOR_HOME
+            rm -rf $DOOR_HOME/models $OUR_MANIFEST
+            local name
+            for name in models "${OUR_MANIFEST##*/}"; do [[ ! -e $SNAPSHOT/$name ]] || mv "$SNAPSHOT/$name" $DOOR_HOME; done
+            as_service "$NEW/bin/mgface-edge" downgrade $SNAPSHOT
+            [[ ! $OLD ]] || as_service "$OLD/bin/mgface-edge" people list >/dev/null || restore_gallery
         fi
-        if [[ $OLD ]]; then use_release "$OLD"; else remove_program; fi
+        [[ $OLD ]] || remove_program
         if runs_here; then systemctl start mgface-edge; fi
     fi
     rm -rf "$NEW" $SNAPSHOT.part
+    [[ $KEEP_SNAPSHOT || ! $SWITCHING ]] || rm -rf $SNAPSHOT
     [[ ! $OLD ]] || echo "The old version stays in use, with its people and config." >&2
+}
+
+# HOME
+admin_log() { as_service env MGFACE_HOME="$1" "$OLD/bin/mgface-edge" log --kind admin --json; }
+
+# The new version left a gallery that the old one can't read. The copy lacks whatever an admin has done since.
+restore_gallery() {
+    [[ -f $SNAPSHOT/gallery.db ]] || return
+    local before after
+    if ! { before=$(admin_log $SNAPSHOT) && after=$(admin_log $DOOR_HOME) && [[ $before == "$after" ]]; }; then
+        as_service "$OLD/bin/mgface-edge" door lockdown >/dev/null || { KEEP_SNAPSHOT=1 && return; }
+        echo "The gallery is put back as it was before the upgrade, so the door is in lockdown. Repeat the changes" \
+            "that 'mgface-edge log --kind admin' shows since then, and run 'mgface-edge door normal'." >&2
+    fi
+    rm -f $DOOR_HOME/gallery.db*
+    mv $SNAPSHOT/gallery.db* $DOOR_HOME
 }
 
 enable_screen() {
@@ -356,11 +377,11 @@ main() {
     read_options "$@"
     exec 9>/run/mgface-edge-install.lock
     flock --nonblock 9 || fail "Another install is running" "Wait for it to end."
-    STEP=Starting NEW='' SWITCHING=''
+    STEP=Starting NEW='' SWITCHING='' KEEP_SNAPSHOT=''
     WORK=$(mktemp -d /var/tmp/mgface-edge.XXXXXX) # /tmp may be in memory
     chmod 755 "$WORK"
     trap finish EXIT
-    trap '((BASH_SUBSHELL)) || fail "This step failed: $STEP" "Mend the cause shown above, and run this again."' ERR
+    trap '((BASH_SUBSHELL)) || fail "This step failed: $STEP" "Fix the cause shown above, and run this again."' ERR
     if [[ $UNINSTALL ]]; then
         uninstall
     else

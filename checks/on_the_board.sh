@@ -25,8 +25,50 @@ time_unlock() {
     sleep 3
 }
 
+# PYTHON: a kit whose service does that and dies.
+make_bad_kit() {
+    rm -rf /srv/bad-kit
+    cp -al "/srv/the kit" /srv/bad-kit
+    python3 - "$1" <<'END'
+import sys
+from zipfile import ZipFile
+with ZipFile("/srv/bad-kit/wheels/bad-1-py3-none-any.whl", "w") as wheel:
+    wheel.writestr("bad.pth", f"import os; os.environ.pop('NOTIFY_SOCKET', 0) and ({sys.argv[1]}, os._exit(1))")
+    wheel.writestr("bad-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: bad\nVersion: 1\n")
+    wheel.writestr("bad-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+    wheel.writestr("bad-1.dist-info/RECORD", "")
+END
+}
+
+# PYTHON COMMAND: an admin runs COMMAND on the new version, whose service then does PYTHON and dies.
+fail_upgrade_after() {
+    make_bad_kit "os.system('touch started; until rm go 2>/dev/null; do sleep 0.1; done'), $1"
+    rm -f $HOME_DIR/{started,go}
+    bash /srv/bad-kit/install.sh &
+    local upgrade=$!
+    timeout 600 bash -c "until [[ -e $HOME_DIR/started ]]; do sleep 0.2; done"
+    bash -ec "$2"
+    touch $HOME_DIR/go
+    fails wait $upgrade
+    rm -f $HOME_DIR/{started,go}
+    systemctl is-active mgface-edge
+    [[ ! -e $HOME_DIR.before-upgrade ]]
+}
+
 wait_until 'systemctl is-active -q basic.target 2>/dev/null'
+if [[ -d /srv/previous-kit ]]; then bash /srv/previous-kit/install.sh; else install_kit; fi
+mgface-edge enroll /srv/Grace_Hopper.jpg
+mgface-edge enroll /srv/Eileen_Collins.png
+fail_upgrade_after 0 'mgface-edge people suspend "Grace Hopper"; mgface-edge people erase --yes "Eileen Collins"'
+mgface-edge people list --json | python3 -c "import json, sys; [one] = json.load(sys.stdin); assert one['suspended']"
+[[ $(mgface-edge log --kind admin --json | grep -cE 'suspend|erase') == 2 ]]
+passed "a suspension, an erasure and their log entries outlive a failed upgrade"
+fail_upgrade_after "open('gallery.db', 'w')" 'mgface-edge people edit "Grace Hopper" --valid-until 2099-01-01'
+mgface-edge door status | grep lockdown
+passed "a gallery that had to be put back, and lacks a change, leaves the door in lockdown"
+mgface-edge door normal
 install_kit
+mgface-edge people resume "Grace Hopper"
 mgface-edge door status | grep camera_silent
 passed "installed with no network, and running with no camera"
 systemd-analyze verify /etc/systemd/system/mgface-edge*.service 2>&1 | fails grep .
@@ -86,15 +128,7 @@ passed "a bad config is refused by a reload and by an upgrade, and the door was 
 cp /srv/config.toml $HOME_DIR/config.toml
 
 # A version that passes its rehearsal, and then as a service ruins the gallery and dies.
-cp -al "/srv/the kit" /srv/bad-kit
-python3 - <<'END'
-from zipfile import ZipFile
-with ZipFile("/srv/bad-kit/wheels/bad-1-py3-none-any.whl", "w") as wheel:
-    wheel.writestr("bad.pth", "import os; 'NOTIFY_SOCKET' in os.environ and (open('gallery.db', 'w'), os._exit(1))")
-    wheel.writestr("bad-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: bad\nVersion: 1\n")
-    wheel.writestr("bad-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-    wheel.writestr("bad-1.dist-info/RECORD", "")
-END
+make_bad_kit "open('gallery.db', 'w')"
 release=$(readlink /opt/mgface-edge/bin)
 fails bash /srv/bad-kit/install.sh
 [[ $(readlink /opt/mgface-edge/bin) == "$release" ]]
