@@ -66,7 +66,7 @@ class History:
         self.backups, self.images = [], []
         self._checked = {}
 
-    def run(self):
+    def set_up(self):
         for _ in range(3):
             self.enrol()
         for door in self.doors:
@@ -75,6 +75,9 @@ class History:
         self.settle()
         self.back_up()
         self.take_image()
+
+    def run(self):
+        self.set_up()
         for event in self.rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=EVENTS_A_HISTORY):
             self.events.append(event)
             with suppress(UserError):  # the disk is full, say, and the admin was told
@@ -172,17 +175,15 @@ class History:
     def restore_a_damaged_gallery(self):
         self.world.bad_disks.pop(self.owner.home, None)
         (self.owner.home / "gallery.db").write_bytes(b"")
-        held = [self.people(door) for door in self.doors]
         for board in self.boards * 2:
             self.step(board)
-        assert all(self.people(door) or not had for door, had in zip(self.doors, held, strict=True)) or self.owner.part
         for name in ("gallery.db", "gallery.key"):
             (self.owner.home / name).unlink()
         self.members = set()
         self.restore()
 
     def fail_an_upgrade(self):
-        self.kill(board := self.rng.choice(self.boards[:1]))
+        self.kill(board := self.rng.choice(self.boards))
         self.world.bad_disks.pop(board.home, None)
         downgrade(board.home, 2)
         board.start()

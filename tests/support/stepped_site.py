@@ -133,14 +133,16 @@ class Board:
         self.world, self.home, self.name = world, home, home.name
         self.config = check_config({"the test": {"door": {"name": self.name}}})
         self.sync, self.channel, self.is_cut_off = None, None, False
-        self.lockdown = Lockdown(home)
+        self.lockdown, self.commands_run = Lockdown(home), []
 
     def start(self):
         self.kill()
         self.channel = FakeChannel(self.world)
         if not self.is_cut_off:
             self.channel.connect()
-        sync = replicator.Replicator(self.home, lambda: self.config, lambda: self.config, self.lockdown, self._ask)
+        sync = replicator.Replicator(
+            self.home, lambda: self.config, lambda: self.config, self.lockdown, self._ask, self._run
+        )
         with patch.object(replicator, "Channel", lambda _: nullcontext(self.channel)):
             self.sync = sync.__enter__()
         if not sync.follows:
@@ -170,6 +172,10 @@ class Board:
 
     def policy(self) -> AccessPolicy:
         return AccessPolicy(self.name, self.config.rules, self.sync.owner_policy(), self.lockdown.is_on())
+
+    def _run(self, command):
+        self.commands_run.append(command)
+        return "done"
 
     def _ask(self, _):
         raise NotRunning(self.home)

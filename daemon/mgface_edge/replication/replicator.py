@@ -89,9 +89,10 @@ class Replicator:
                 self._follower = Follower(self._home, channel, membership, LocalDoor(self._state, self._run_command))
                 self._attempt(self._follower.open)
                 stack.callback(self._attempt, self._follower.close)
+            elif registry := Registry.load(self._home):
+                self._check_name_is_own(registry)
             else:
                 self._check_people_are_own()
-                self._check_name_is_own()
             stack.enter_context(running("sync", self._run))
             self._stack, self._entered_at = stack.pop_all(), time.monotonic()
         return self
@@ -153,10 +154,10 @@ class Replicator:
         with suppress(OSError):
             (self._home / SITE_LOCKDOWN_FILE).unlink()
 
-    def _check_name_is_own(self) -> None:
+    def _check_name_is_own(self, registry: Registry) -> None:
         """Two doors of one name share their topics, so each would open the other's lock."""
         name = self._config().door.name
-        if (registry := Registry.load(self._home)) and registry.doors.get(name, DoorRegistration()).invitation:
+        if registry.doors.get(name, DoorRegistration()).invitation:
             raise UsageError(f"Another door of this site is called {name}", "Set another door.name in the config.")
 
     def _doubt(self, follower: Follower) -> Fault | None:
