@@ -3,6 +3,7 @@
 usage: pages.py [unlock] [load] [memory]        with converted models in $MGFACE_HOME, on a quiet machine
 
 The camera is the tests' fake, and shows a portrait, so liveness is off. The crowd's templates are random.
+The other doors have joined and are then stopped, so no figure holds a wait for one of them.
 """
 
 import re
@@ -13,6 +14,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -23,25 +26,32 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import log_queries
 from playwright.sync_api import expect, sync_playwright
 
+from mgface_edge.admin import rules, tokens
+from mgface_edge.admin.context import Role
+from mgface_edge.app.bench import synthetic_templates
 from mgface_edge.audit.entries import append
 from mgface_edge.demo.portraits import find_portraits
-from mgface_edge.domain import unit
+from mgface_edge.face.bundle import Bundle
 from mgface_edge.home import find_home
 from mgface_edge.people.crops import pack_vector
 from mgface_edge.people.person import Person, new_person_id
 from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.store import Store
+from mgface_edge.web.console.routes import ROUTES
+from support import site as many_doors
 from support.broker import Mosquitto
 from support.command import Cli
-from support.pages import Site
+from support.pages import Site, path_of
 
 MEMBER, STRANGER = "Grace Hopper", "Eileen Collins"
 ROUNDS, APPROACHES = 4, 8
+GROUPS, LIMIT_MS = 40, 200
 PORTRAITS = find_portraits()
+PAGES = [route for route in ROUTES if "GET" in route.methods]
 
 
 @contextmanager
-def site_of(people: int) -> Iterator[Site]:
+def site_of(people: int, doors: int = 1) -> Iterator[Site]:
     with (
         tempfile.TemporaryDirectory() as scratch,
         Mosquitto(Path(scratch)) as broker,
@@ -49,17 +59,27 @@ def site_of(people: int) -> Iterator[Site]:
     ):
         shutil.copytree(find_home() / "models", cli.home / "models")
         cli("enroll", PORTRAITS[MEMBER], "--name", MEMBER)
-        crowd = [*log_queries.PEOPLE, *(Person(new_person_id(), f"Person {n}") for n in range(200, people - 1))]
-        with Store(cli.home).writing() as gallery:
-            (real,) = gallery.dossier(gallery.people()[0]).portraits
-            ((model_id, packed),), rng = real.templates.items(), np.random.default_rng(0)
-            for person in crowd:
-                vector = np.frombuffer(packed, "<f4").copy()
-                for route in np.split(vector[1:], 2):
-                    route[1:] = unit(rng.normal(size=len(route) - 1))
-                portrait = FaceSample(Photo(person.id, "made up"), real.crop, {model_id: pack_vector(vector)})
-                gallery.put(PersonRecord(person, 1, (portrait,)))
+        with closing(many_doors.Site(Path(scratch), broker)) as others:
+            invited = {f"door-{n}": others.invite(f"door-{n}") for n in range(1, doors)}
+            others.owner.start()
+            for name, token in invited.items():
+                others.add(name, token)
+            others.wait_settled()
+        add_crowd(cli.home, people - 1)
         yield Site(cli, broker, PORTRAITS, Path(scratch))
+
+
+def add_crowd(home: Path, size: int) -> None:
+    """One in ten has an end date, and one in a hundred is past it."""
+    bundle, today = Bundle.open(home), date.today()
+    crowd = [*log_queries.PEOPLE, *(Person(new_person_id(), f"Person {n}") for n in range(200, size))]
+    with Store(home).writing() as gallery:
+        crop = gallery.record(gallery.people()[0]).samples[0].crop
+        for number, (person, template) in enumerate(zip(crowd, synthetic_templates(bundle, size), strict=True)):
+            until = None if number % 10 else today + timedelta(days=30 if number % 100 else -2)
+            person = replace(person, groups=frozenset({f"group {number % GROUPS}"}), valid_until=until)
+            sample = FaceSample(Photo(person.id, "made up"), crop, {bundle.model_id: pack_vector(template.vector)})
+            gallery.put(PersonRecord(person, 1, (sample,)))
 
 
 def cpu_seconds(site: Site) -> float:
@@ -93,25 +113,41 @@ def unlock() -> None:
 
 
 def load() -> None:
-    with site_of(10_000) as site:
+    with site_of(10_000, doors=50) as site:
         append(site.home, log_queries.entries())
         site.start(screen=True, admin=True, log__max_megabytes=1000)
+        limits = [
+            {"groups": [f"group {n}"], "doors": [f"door-{n + 1}"], "hours": f"{n % 9}:00-18:00"} for n in range(20)
+        ]
+        rules.save(site.admin, rules.parse_rules({"limit": limits, "holiday_calendars": ["FR"]}))
         client, csrf = site.client()
+        client.headers["Authorization"] = f"Bearer {tokens.add_token(site.admin, 'bench', Role.ADMIN)}"
         time.sleep(15)  # the index is being built
-        paths = ["/", "/health", "/people", "/people?search=person+77", "/people?skip=9900", "/people/new"]
-        paths += [f"/people/{log_queries.PEOPLE[7].id}", "/shortlist", "/log", "/log?before=500000"]
-        paths += ["/log?person=Person+7&show=refused", "/log?person=Person", "/log?since=90d", "/log?show=alarm"]
-        paths += ["/log?since=90d&until=30d&show=granted", site.screen, f"{site.screen}/state"]
-        photo = {"data": {"csrf": csrf}, "files": {"photo": ("a.jpg", PORTRAITS[MEMBER].read_bytes())}}
-        print(f"10,000 people and {log_queries.ENTRIES:,} log rows. Milliseconds until the whole answer:")
-        for method, path, body in [*(("GET", path, {}) for path in paths), ("POST", "/shortlist", photo)]:
-            time.sleep(3 * (method == "POST"))  # the admin chooses a photo, while the helper starts
-            cpu = cpu_seconds(site)
-            ms = [
-                1000 * client.request(method, path, **body).raise_for_status().elapsed.total_seconds() for _ in range(5)
-            ]
-            cpu_ms = 1000 * (cpu_seconds(site) - cpu) / len(ms)
-            print(f"first {ms[0]:4.0f}, median {statistics.median(ms):4.0f}, CPU {cpu_ms:4.0f}: {method} {path}")
+        person = log_queries.PEOPLE[7].id
+        paths = [path_of(route, person) for route in PAGES] + [site.screen, f"{site.screen}/state"]
+        paths += [f"/people?{query}" for query in ("search=person+77", "skip=9900", "group=group+7", "status=active")]
+        paths += [f"/log?{query}" for query in ("before=500000", "person=Person+7&show=refused", "person=Person")]
+        paths += [f"/log?{query}" for query in ("since=90d", "show=alarm", "door=door-7")] + ["/doors/door-7"]
+        paths += ["/log?since=90d&until=30d&show=granted", "/metrics"]
+        for path, methods in client.get("/api/v1/openapi.json").json()["paths"].items():
+            if "get" in methods and not any(word in path for word in ("events", "export", "{door}")):
+                paths.append(re.sub(r"{.*?}", person, path))
+        hours = {"csrf": csrf, "kind": "limit", "groups": "group 30", "mon": "08:00-12:00"}
+        posts = {
+            "/rules/schedule": {"data": hours},
+            "/rules/holidays": {"data": {"csrf": csrf, "day": str(date.today() + timedelta(days=9))}},
+            "/shortlist": {"data": {"csrf": csrf}, "files": {"photo": ("a.jpg", PORTRAITS[MEMBER].read_bytes())}},
+        }
+        print(f"10,000 people, 50 doors and {log_queries.ENTRIES:,} log rows. Milliseconds until the whole answer:")
+        slow = 0
+        for path, body in [*((path, {}) for path in paths), *posts.items()]:
+            method, cpu = "POST" if body else "GET", cpu_seconds(site)
+            answers = [client.request(method, path, **body) for _ in range(5)]
+            ms = [1000 * answer.elapsed.total_seconds() for answer in answers]
+            cpu_ms, status = 1000 * (cpu_seconds(site) - cpu) / len(ms), answers[-1].status_code
+            slow += (median := statistics.median(ms)) > LIMIT_MS
+            print(f"first {ms[0]:4.0f}, median {median:4.0f}, CPU {cpu_ms:4.0f}: {status} {method} {path}")
+        print(f"{slow} have a median over {LIMIT_MS} ms.")
 
 
 def memory() -> None:
@@ -119,23 +155,30 @@ def memory() -> None:
         site.start(screen=True, admin=True, liveness__enabled=True)
 
         def report(title: str) -> None:
-            peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{site.daemon.process.pid}/status").read_text())[0]
-            print(f"Peak memory {title}: {int(peak_kb) / 1000:.0f} MB")
+            print(f"Peak memory {title}: {site.daemon.peak_memory_mb():.0f} MB")
 
         site.show(MEMBER)
         site.heard.wait("decision")
         report("with nobody looking")
         client, csrf = site.client()
-        for path in (site.screen, f"{site.screen}/state", "/", "/people", "/log", "/health") * 3:
-            client.get(path).raise_for_status()
-        report("with both pages in use")
+        for path in [
+            site.screen,
+            f"{site.screen}/state",
+            *(path_of(one, log_queries.PEOPLE[7].id) for one in PAGES),
+        ] * 3:
+            client.get(path)
+        report("with the screen and every page in use")
         photo = ("a.png", PORTRAITS[STRANGER].read_bytes())
         assert client.post("/people/new", data={"csrf": csrf, "name": STRANGER}, files={"photos": photo}).is_redirect
         for _ in range(5):
             client.post("/shortlist", data={"csrf": csrf}, files={"photo": photo}).raise_for_status()
         report("after an enrolment and shortlists")
-        (helper,) = psutil.Process(site.daemon.process.pid).children()
-        print(f"The console's helper, until it is idle: {helper.memory_full_info().uss / 1e6:.0f} MB of its own")
+        bearer = {"Authorization": f"Bearer {tokens.add_token(site.admin, 'bench', Role.VIEWER)}"}
+        for path in ("/api/v1/people", "/api/v1/openapi.json", "/metrics"):
+            client.get(path, headers=bearer).raise_for_status()
+        report("with the API in use too")
+        workers = sum(child.memory_full_info().uss for child in psutil.Process(site.daemon.process.pid).children())
+        print(f"The worker process, until it is idle: {workers / 2**20:.0f} MB of its own")
 
 
 if __name__ == "__main__":

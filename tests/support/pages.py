@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from mgface_edge import control
 from mgface_edge.admin.accounts import set_account
-from mgface_edge.admin.context import Admin
+from mgface_edge.admin.context import Admin, Role
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.face.align import as_points, similarity
 from mgface_edge.face.detector import Detector
@@ -21,6 +21,7 @@ from support.waiting import PATIENCE_SECONDS, wait_for
 
 MARKUP = "<script>alert(1)</script> O'Brien"
 ADMIN, PASSWORD = "maria", "correct horse battery"
+PHONE, DESKTOP = {"width": 360, "height": 720}, {"width": 1280, "height": 800}
 expect.set_options(timeout=1000 * PATIENCE_SECONDS)
 
 
@@ -32,7 +33,41 @@ def in_a_mask(bundle, picture):
 
 
 def set_admin(home, name, password=PASSWORD, role=None, doors=None):
-    set_account(Admin.local(home), name, password, role, doors)
+    set_account(Admin.local(home), name, password, role and Role(role), doors)
+
+
+def path_of(route, person_id):
+    return re.sub(r"{.*?}", "x", route.path.replace("{person}", person_id).replace("{door}", "front"))
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def tab_to(page, control):
+    """By the keyboard alone."""
+    expect(control).to_be_visible()
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        if control.evaluate("control => control === document.activeElement"):
+            return page.keyboard
+    raise AssertionError(f"The Tab key never reaches {control}")
+
+
+def alert(page):
+    return page.locator("[role=alert]:visible")
+
+
+def notice(page):
+    return page.locator("#notice")
+
+
+def fits_the_width(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def is_listening(port) -> bool:
@@ -43,6 +78,7 @@ def is_listening(port) -> bool:
 class Site:
     def __init__(self, cli, broker, portraits, folder):
         self.cli, self.home, self.broker, self.heard = cli, cli.home, broker, broker.listen()
+        self.admin = Admin.local(self.home)
         self.camera, self._portraits = PiScene(folder), portraits
         self.screen_port, self.console_port = free_port(), free_port()
         self.screen, self.console = (f"http://127.0.0.1:{port}" for port in (self.screen_port, self.console_port))
@@ -84,9 +120,12 @@ class Site:
     def sign_in(self, page, name=ADMIN):
         """By the keyboard alone."""
         page.goto(self.console)
+        self.type_password(page, name)
+        expect(page.get_by_role("heading", name="Live decisions")).to_be_visible()
+
+    def type_password(self, page, name=ADMIN):
         expect(page.get_by_label("Name")).to_be_focused()
         page.keyboard.type(name.capitalize())
         page.keyboard.press("Tab")
         page.keyboard.type(PASSWORD)
         page.keyboard.press("Enter")
-        expect(page.get_by_role("heading", name="Live decisions")).to_be_visible()

@@ -1,10 +1,13 @@
 """A daemon with its pages, and Chromium to look at them."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from support.broker import Mosquitto
+from support.command import Cli
 from support.pages import Site
 from support.waiting import PATIENCE_SECONDS
 
@@ -12,6 +15,19 @@ from support.waiting import PATIENCE_SECONDS
 @pytest.fixture
 def site(cli, home, broker, portraits, tmp_path):
     return Site(cli, broker, portraits, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def office(request, needs_mosquitto, converted_home, portraits, tmp_path_factory):
+    """One running daemon for a module's tests, with the module's CONFIG. Each test leaves it as it found it."""
+    folder = tmp_path_factory.mktemp("office")
+    shutil.copytree(converted_home, folder / "home")
+    (folder / "home/config.toml").write_text(getattr(request.module, "CONFIG", "[rules]"))
+    with Mosquitto(folder) as broker, closing(Cli(folder / "home")) as cli:
+        running = Site(cli, broker, portraits, folder)
+        running.start(admin=True)
+        yield running
+        assert "Traceback" not in running.daemon.output
 
 
 @pytest.fixture(scope="module")

@@ -6,16 +6,8 @@ import cv2
 from playwright.sync_api import expect
 
 from support.cameras import standing
-from support.pages import MARKUP, in_a_mask
+from support.pages import MARKUP, fits_the_width, in_a_mask, press
 from support.people import EILEEN, GRACE, names, put
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def fits_the_width(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_a_person_is_added_let_in_edited_suspended_found_in_the_log_and_erased_on_a_phone(
@@ -29,7 +21,7 @@ def test_a_person_is_added_let_in_edited_suspended_found_in_the_log_and_erased_o
     page.get_by_role("link", name="People").click()
     page.get_by_role("link", name="Add a person").click()
     page.get_by_label("Name").fill(MARKUP)
-    page.get_by_label("Groups").fill("nurses, Réception")
+    page.get_by_label("New groups").fill("nurses, Réception")
     photos = page.locator("[type=file]")
     photos.set_input_files({"name": "<b>.jpg", "mimeType": "image/jpeg", "buffer": b"no photo"})
     press(page, "Enrol from photos")
@@ -41,7 +33,7 @@ def test_a_person_is_added_let_in_edited_suspended_found_in_the_log_and_erased_o
     expect(notice).to_have_text(f"Enrolled {MARKUP}.")
     their_page = page.url
 
-    page.get_by_role("link", name="Door", exact=True).click()
+    page.get_by_role("link", name="Doors", exact=True).click()
     site.show(GRACE)
     expect(page.locator("#decisions tr", has_text=MARKUP)).to_contain_text("Let in")
     assert fits_the_width(page)
@@ -156,12 +148,12 @@ def test_a_refused_face_gets_a_shortlist_and_only_the_admin_opens_the_door(site,
     expect(page.get_by_role("heading", name="Lockdown")).to_be_visible()
     assert site.cli.json("door", "status")["mode"] == "lockdown"
     press(page, "End lockdown")
-    press(page, "Test unlock")
+    press(page, "Unlock front")
     expect(page.get_by_text("The unlock was sent")).to_be_visible()
     assert len(site.unlocks()) == 2
 
     page.get_by_role("link", name="Health").click()
     site.broker.stop()
-    expect(page.get_by_text("Broker offline")).to_be_visible()
+    expect(page.get_by_text("Check that the network is up")).to_be_visible()
     site.daemon.stop()
     expect(page.get_by_text("The door does not answer")).to_be_visible()

@@ -1,5 +1,6 @@
 """What the console refuses. Every request goes to the test's own daemon."""
 
+import hashlib
 import resource
 import socket
 import ssl
@@ -11,16 +12,16 @@ import psutil
 import pytest
 import trustme
 
+from mgface_edge.admin.accounts import load_account
 from mgface_edge.audit.entries import Entry, Query, append, find
 from mgface_edge.errors import UserError
-from mgface_edge.web.console import door, enrolling, log, people, shortlist
-from mgface_edge.web.console.request import MAX_UPLOAD_BYTES
+from mgface_edge.web.console.request import own_path
+from mgface_edge.web.console.routes import ROUTES
 from mgface_edge.web.console.sessions import IDLE_SECONDS, LIFETIME_SECONDS, Sessions, TooManyAttempts
-from support.pages import ADMIN, PASSWORD, is_listening, set_admin
+from mgface_edge.web.server import MAX_UPLOAD_BYTES
+from support.pages import ADMIN, PASSWORD, is_listening, path_of, set_admin
 from support.people import EILEEN, GRACE, home_bytes, names
 from support.waiting import wait_for
-
-ROUTES = [route for page in (door, enrolling, log, people, shortlist) for route in page.ROUTES]
 
 
 def test_by_default_nothing_listens_and_an_admin_turns_the_console_on_and_off(site):
@@ -51,9 +52,9 @@ def test_nothing_happens_without_a_session_its_token_and_its_own_host(site, port
     outsider = httpx.Client(base_url=site.console, trust_env=False, timeout=60)
     form = {"mode": "lockdown", "person": person, "ticket": "1"}
 
-    for route in ROUTES:
-        path, method = route.path.format(person=person, decision="x"), "POST" if "POST" in route.methods else "GET"
-        assert outsider.request(method, path).headers["location"] == "/sign-in"
+    for route in (route for route in ROUTES if route.path != "/sign-in"):
+        path, method = path_of(route, person), "POST" if "POST" in route.methods else "GET"
+        assert outsider.request(method, path).headers["location"].partition("?")[0] == "/sign-in"
         assert client.request(method, path, headers={"Host": "clinic.example"}).status_code == 400
         if method == "POST":
             assert client.post(path, data=form | {"csrf": "é"}).status_code == 403
@@ -156,9 +157,14 @@ def test_a_helper_that_dies_costs_one_request_and_none_outlives_the_daemon(site,
 
     assert "Nobody is enrolled" in ask()
     daemon = psutil.Process(site.daemon.process.pid)
-    daemon.children()[0].kill()
+
+    def worker():
+        (found,) = (child for child in daemon.children() if "spawn_main" in " ".join(child.cmdline()))
+        return found
+
+    worker().kill()
     assert "broke off" in ask() and "Nobody is enrolled" in ask()
-    (helper,) = daemon.children()
+    helper = worker()
     site.daemon.kill()
     wait_for(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE, "the helper to end")
 
@@ -181,3 +187,33 @@ def test_sessions_and_lockouts_end_in_time(empty_home):
         assert sessions.find(working.token, active=True)
         assert bool(sessions.find(watching.token, active=False)) == (now < IDLE_SECONDS)
     assert sessions.find(working.token, active=True) is None
+
+
+def test_a_released_admin_stays_an_admin_and_their_hash_is_replaced_at_sign_in(empty_home):
+    salt = bytes(range(16))
+    released = salt + hashlib.scrypt(PASSWORD.encode(), salt=salt, n=2**13, r=8, p=10)
+    (empty_home / f"console-admin-{ADMIN}").write_bytes(released)
+    sessions = Sessions(empty_home)
+    with pytest.raises(UserError, match="wrong"):
+        sessions.sign_in(ADMIN, "guess", "a")
+    first, second = (sessions.sign_in(ADMIN, PASSWORD, "a") for _ in range(2))
+    assert sessions.find(first.token, active=True) and sessions.find(second.token, active=True)
+    account = load_account(empty_home, ADMIN)
+    assert account.role == "admin" and account.password_hash.startswith("$argon2id$")
+
+
+def test_one_users_wrong_passwords_leave_a_colleague_at_their_address_alone(empty_home):
+    for name in (ADMIN, "sam"):
+        set_admin(empty_home, name)
+    sessions = Sessions(empty_home)
+    for _ in range(200):
+        with pytest.raises(UserError):
+            sessions.sign_in("Sam", "guess", "office")
+    with pytest.raises(TooManyAttempts):
+        sessions.sign_in("sam", PASSWORD, "office")
+    assert sessions.sign_in(ADMIN, PASSWORD, "office").account.name == ADMIN
+
+
+@pytest.mark.parametrize("asked", ["//other.test/", "https://other.test/", "/\\other.test", "/\t/other.test", ""])
+def test_signing_in_leads_only_to_the_consoles_own_pages(asked):
+    assert (own_path(asked), own_path("/people?group=a")) == ("/", "/people?group=a")

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mgface_edge.admin.context import Actor, Admin, Role, action
+from mgface_edge.admin.context import Actor, Admin, Forbidden, Role, action
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.files import cannot_write, write_private
 from mgface_edge.home import make_home
@@ -119,10 +119,10 @@ def remove_account(admin: Admin, name: str) -> None:
 
 
 @action(Role.VIEWER)
-def change_own_password(admin: Admin, name: str, old: str, new: str) -> Account:
-    account = authenticate(admin.home, name, old)
+def set_own_password(admin: Admin, name: str, new: str) -> Account:
+    account = load_account(admin.home, name)
     if account is None or account.actor.name != admin.actor.name:
-        raise UserError("Your present password is wrong", "Type it again.")
+        raise Forbidden("That is not your account", "Ask an admin.")
     account = _save(admin.home, replace(account, password_hash=_new_hash(new)))
     admin.audit("password_changed")
     return account

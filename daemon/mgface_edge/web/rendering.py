@@ -15,8 +15,8 @@ _VIEW_SIDE_PX = 480
 _VIEW_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 72]
 
 
-def data_url(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+def data_url(picture: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def view_of(image: Image) -> str:

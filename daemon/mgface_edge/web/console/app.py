@@ -1,67 +1,48 @@
-"""The console's application: signing in, and the routes of every page."""
+"""The application on the console's port: its pages, and the HTTP API beside them."""
 
+from functools import cache
 from pathlib import Path
 
 from cryptography import x509
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.routing import Mount, Route
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mgface_edge.errors import UserError
-from mgface_edge.web.console import door, enrolling, log, people, shortlist
-from mgface_edge.web.console.request import MAX_FORM_BYTES, AdminRequest, Console, admin_route, read_form
-from mgface_edge.web.console.sessions import Sessions, TooManyAttempts
-from mgface_edge.web.controls import Controls
+from mgface_edge.admin.context import Admin
+from mgface_edge.web.console.kiosk import LocalKiosk, RefusedFaces
 from mgface_edge.web.rendering import STATIC, render
 from mgface_edge.web.server import LOOPBACK_NAMES
-from mgface_edge.web.settings import ConsoleSettings
 
 
-def console_app(controls: Controls, settings: ConsoleSettings) -> Starlette:
-    secure = settings.cert_file is not None
-    console = Console(controls, Sessions(controls.home), f"{'__Host-' if secure else ''}mgface-{settings.port}")
+def console_app(admin: Admin, refused: RefusedFaces, kiosk: LocalKiosk | None) -> ASGIApp:
+    """The pages and the API each load at their first request, so a door pays only for the one that is used."""
+    settings = admin.config().console
 
-    async def sign_in(request: Request) -> Response:
-        if request.method != "POST":
-            return HTMLResponse(render("sign_in", name="", problem=None))
-        form = await read_form(request, MAX_FORM_BYTES)
-        name, password = str(form.get("name", "")), str(form.get("password", ""))
-        try:
-            address = request.client.host if request.client else ""
-            session = await run_in_threadpool(console.sessions.sign_in, name, password, address)
-        except UserError as error:
-            status = 429 if isinstance(error, TooManyAttempts) else 401
-            return HTMLResponse(render("sign_in", name=name, problem=error), status)
-        response = RedirectResponse("/", 303)
-        response.set_cookie(console.cookie, session.token, secure=secure, httponly=True, samesite="strict")
-        return response
+    @cache
+    def pages() -> ASGIApp:
+        from mgface_edge.web.console.request import Console
+        from mgface_edge.web.console.routes import ROUTES
+        from mgface_edge.web.console.sessions import Sessions
 
-    def sign_out(visit: AdminRequest) -> Response:
-        console.sessions.sign_out(visit.session)
-        response = RedirectResponse("/sign-in", 303)
-        response.delete_cookie(console.cookie, secure=secure)
-        return response
+        app = Starlette(
+            routes=[*ROUTES, Mount("/static", StaticFiles(directory=STATIC))],
+            exception_handlers={HTTPException: _refused, ClientDisconnect: _refused, Exception: _failed},
+        )
+        cookie = f"{'__Host-' if settings.cert_file else ''}mgface-{settings.port}"
+        app.state.console = Console(admin, Sessions(admin.home), cookie, refused, kiosk)
+        return app
+
+    async def either(scope: Scope, receive: Receive, send: Send) -> None:
+        await pages()(scope, receive, send)
 
     own_address = f"[{settings.address}]" if settings.address.version == 6 else str(settings.address)
     hosts = [*LOOPBACK_NAMES, *(_names_in(settings.cert_file) if settings.cert_file else [own_address])]
-    app = Starlette(
-        routes=[
-            Route("/sign-in", sign_in, methods=["GET", "POST"]),
-            admin_route("/sign-out", sign_out, "POST"),
-            *(route for page in (door, enrolling, people, log, shortlist) for route in page.ROUTES),
-            Mount("/static", StaticFiles(directory=STATIC)),
-        ],
-        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)],
-        exception_handlers={HTTPException: _refused, ClientDisconnect: _refused, Exception: _failed},
-    )
-    app.state.console = console
-    return app
+    return TrustedHostMiddleware(either, allowed_hosts=hosts, www_redirect=False)
 
 
 def _names_in(cert_file: Path) -> list[str]:
@@ -77,5 +58,5 @@ async def _refused(request: Request, error: Exception) -> Response:
 
 
 async def _failed(request: Request, error: Exception) -> Response:
-    why = "This page has failed, and the daemon's journal says why. The door keeps working."
+    why = "This page has failed, but the door keeps working. If it happens again, call your installer."
     return HTMLResponse(render("refused", why=why), 500)

@@ -1,11 +1,15 @@
-"""One request from an admin. Every page but the sign-in goes through `admin_route`, and so past its guards."""
+"""One request from someone signed in. Every page but the sign-in goes through `admin_route`, and so past its guards."""
 
 import hmac
 import secrets
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode, urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
@@ -15,35 +19,31 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from mgface_edge.admin import doors, people, rules
 from mgface_edge.admin.context import Admin, Forbidden, Role
-from mgface_edge.audit.entries import record_admin
 from mgface_edge.errors import UserError
-from mgface_edge.people.enrolment.plan import Plan
-from mgface_edge.people.store import Store
 from mgface_edge.web.console import words
+from mgface_edge.web.console.kiosk import LocalKiosk, RefusedFace, RefusedFaces
 from mgface_edge.web.console.sessions import Notice, Session, Sessions
-from mgface_edge.web.console.worker import WorkerProcess
-from mgface_edge.web.controls import Controls
-from mgface_edge.web.keepsakes import Keepsakes
 from mgface_edge.web.rendering import render
+from mgface_edge.web.server import MAX_FORM_BYTES, MAX_UPLOAD_BYTES, check_request
 
-MAX_UPLOAD_BYTES = 15_000_000
-MAX_FORM_BYTES = 16_000
 MAX_FIELDS = 500
 MAX_FILES = 10
-DRAFT_SECONDS = 300
 
 MultiPartParser.spool_max_size = MAX_UPLOAD_BYTES  # or a photo would pass through a temporary file
+_spending = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Console:
-    controls: Controls
+    admin: Admin
+    """The daemon's own. Each request gives it the session's actor."""
     sessions: Sessions
     cookie: str
-    drafts: Keepsakes[Plan] = field(default_factory=lambda: Keepsakes(2, DRAFT_SECONDS))
-    """Pictures that wait for an admin to vouch for them."""
-    helper: WorkerProcess = field(default_factory=WorkerProcess)
+    refused: RefusedFaces
+    kiosk: LocalKiosk | None
+    """None on an owner that has no camera."""
 
 
 @dataclass(frozen=True)
@@ -54,25 +54,43 @@ class AdminRequest:
     form: FormData
 
     @property
-    def controls(self) -> Controls:
-        return self.console.controls
-
-    @property
     def home(self) -> Path:
-        return self.controls.home
+        return self.console.admin.home
 
     @property
     def admin(self) -> Admin:
         """The first argument of every admin action, for whoever is signed in."""
-        return Admin.local(self.home, actor=self.session.account.actor)
+        return replace(self.console.admin, actor=self.session.account.actor)
+
+    @cached_property
+    def doors(self) -> list[doors.DoorInfo]:
+        return doors.list_doors(self.admin)
+
+    @cached_property
+    def zone(self) -> tzinfo | None:
+        return rules.rules_in_force(self.admin).zone
+
+    def now(self) -> datetime:
+        """Naive, on the site's wall clock."""
+        return datetime.now(self.zone).replace(tzinfo=None)
+
+    def groups(self) -> list[str]:
+        """The site's groups, for a picker."""
+        return list(people.list_groups(self.admin))
 
     def may(self, role: str, door: str | None = None) -> bool:
         return self.session.account.actor.may(Role(role), door)
 
+    def refused_faces(self) -> dict[str, RefusedFace]:
+        """By decision, for those who may let people in at this door."""
+        return self.console.refused.by_decision() if self.may("reception", self.admin.config().door.name) else {}
+
+    def path(self, name: str) -> str:
+        return str(self.request.path_params[name])
+
     def text(self, name: str) -> str:
         """From the form of a POST, else from the address."""
-        value = (self.form if self.request.method == "POST" else self.request.query_params).get(name, "")
-        return value if isinstance(value, str) else ""
+        return (self.texts(name) or [""])[-1]
 
     def texts(self, name: str) -> list[str]:
         """Every value of a field that repeats, such as ticked boxes."""
@@ -89,22 +107,30 @@ class AdminRequest:
         files = (file for file in self.form.getlist(name) if isinstance(file, UploadFile))
         return [(file.filename, file.file.read()) for file in files if file.filename]
 
-    def groups(self) -> list[str]:
-        """The site's groups, for a picker."""
-        return sorted({group for person in Store(self.home).people() for group in person.groups}, key=str.casefold)
+    def spend_ticket(self) -> None:
+        """Each page carries a ticket that is good once, so neither a double click nor a reload opens a door twice."""
+        with _spending:
+            if (ticket := self.text("ticket")) in self.session.spent_tickets:
+                raise UserError("That button has been pressed already", "To do it again, reload its page.")
+            self.session.spent_tickets.add(ticket)
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         notice = None
         if not is_refresh(self.request):
             notice, self.session.notice = self.session.notice, None
+        try:
+            site_doors = self.doors
+        except UserError:  # the page that says so needs a frame too
+            site_doors = []
         shared = {
             "account": self.session.account,
             "may": self.may,
             "csrf": self.session.csrf,
             "ticket": secrets.token_hex(8),
-            "door": self.controls.view.door.name,
-            "mode": self.controls.view.mode(),
-            "section": self.request.url.path.split("/")[1],
+            "site_doors": site_doors,
+            "has_camera": self.console.kiosk is not None,
+            "path": self.request.url.path,
+            "reload_path": _path_of(str(self.request.url)) if self.request.method == "GET" else "",
             "notice": notice,
             "problems": (),
             "words": words,
@@ -117,24 +143,41 @@ class AdminRequest:
         self.session.notice = Notice(notice, tone)
         return RedirectResponse(path, 303)
 
-    def record(self, action: str, person_id: str | None = None, **details: Any) -> None:
-        record_admin(self.home, action, person_id, self.session.actor, **details)
+    def revoked(self, notice: str, path: str, tone: str = "good") -> Response:
+        """Like `done`, after a change that may take access away: it names the doors that don't have it yet."""
+        if behind := doors.unconfirmed(self.admin):
+            return self.done(f"{notice} {doors.not_confirmed(behind)}", path, "warn")
+        return self.done(notice, path, tone)
 
 
 def is_refresh(request: Request) -> bool:
     return "x-refresh" in request.headers
 
 
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def previous_path(request: Request) -> str:
+    """The console's page that this request came from."""
+    return own_path(_path_of(request.headers.get("referer", "")))
+
+
+def own_path(text: str) -> str:
+    """`text` if it can only lead to a page of this console, else the first page."""
+    safe = text.startswith("/") and not text.startswith("//") and "\\" not in text and text.isprintable()
+    return text if safe else "/"
+
+
+def _path_of(url: str) -> str:
+    try:
+        return urlsplit(url)._replace(scheme="", netloc="").geturl()
+    except ValueError:
+        return ""
+
+
 async def read_form(request: Request, most_bytes: int) -> FormData:
-    """Refuses what another site sent, and what is too large, before it reads a byte."""
-    own_origin = f"{request.url.scheme}://{request.headers['host']}"
-    if request.headers.get("origin", own_origin) != own_origin:
-        raise HTTPException(403, "That came from another site, so nothing was done. Use the console's own pages.")
-    if "transfer-encoding" in request.headers:
-        raise HTTPException(411, "The request does not say how long it is. Send it from a browser.")
-    if int(request.headers.get("content-length", 0)) > most_bytes:
-        limit = f"{most_bytes // 10**6} MB" if most_bytes >= 10**6 else f"{most_bytes // 1000} KB"
-        raise HTTPException(413, f"That is more than {limit}, so nothing was done. Send less at a time.")
+    check_request(request, most_bytes)
     return await request.form(max_files=MAX_FILES, max_fields=MAX_FIELDS)
 
 
@@ -152,18 +195,19 @@ def admin_route(
             request.session.account.actor.require(role)
             return handler(request)
         except UserError as error:
-            return request.page("problem", 403 if isinstance(error, Forbidden) else 400, problems=[error])
+            status = 403 if isinstance(error, Forbidden) else 400
+            return request.page("problem", status, problems=[error], back=previous_path(request.request))
 
     async def endpoint(request: Request) -> Response:
         console: Console = request.app.state.console
         session = console.sessions.find(request.cookies.get(console.cookie, ""), active=not is_refresh(request))
         if session is None:
-            return RedirectResponse("/sign-in", 303)
+            dropped = f"?{urlencode({'dropped': 1, 'next': previous_path(request)})}" if method == "POST" else ""
+            return RedirectResponse(f"/sign-in{dropped}", 303)
         form = FormData()
         if method == "POST":
-            form = await read_form(
-                request, MAX_UPLOAD_BYTES if uploads and session.account.actor.may(role) else MAX_FORM_BYTES
-            )
+            large = uploads and session.account.actor.may(role)
+            form = await read_form(request, MAX_UPLOAD_BYTES if large else MAX_FORM_BYTES)
             if not hmac.compare_digest(ascii(form.get("csrf")), ascii(session.csrf)):
                 raise HTTPException(403, "That page was out of date, so nothing was done. Reload it and try again.")
         return await run_in_threadpool(answer, AdminRequest(console, session, request, form))

@@ -48,10 +48,6 @@ class Session:
     """For the next page to show."""
     spent_tickets: set[str] = field(default_factory=set)
 
-    @property
-    def actor(self) -> str:
-        return self.account.actor.name
-
 
 class Sessions:
     def __init__(self, home: Path, now: Callable[[], float] = time.monotonic) -> None:
@@ -61,21 +57,24 @@ class Sessions:
         self._one_at_a_time = threading.Lock()  # or a burst of guesses would all pass the limit together
 
     def sign_in(self, name: str, password: str, address: str) -> Session:
+        session = Session(self.check_password(name, password, address), self._now(), self._now())
+        with self._one_at_a_time:
+            alive = {token: other for token, other in self._sessions.items() if self._in_time(other)}
+            self._sessions = alive | {session.token: session}
+        record_admin(self._home, "signed_in", actor=session.account.actor.name, address=address)
+        return session
+
+    def check_password(self, name: str, password: str, address: str) -> Account:
         name_hash = hash(account_key(name))  # what was typed as a name may be a password
         self._check_attempts(name_hash, address)
         with self._one_at_a_time:
             self._check_attempts(name_hash, address)
-            account, now = authenticate(self._home, name, password), self._now()
-            if account is None:
-                self._failures.append(_FailedSignIn(now, name_hash, address))
-                known = load_account(self._home, name) or Account("unknown")
-                record_admin(self._home, "sign_in_failed", actor=known.actor.name, address=address)
-                raise UserError("The name or the password is wrong", "Try again.")
-            session = Session(account, now, now)
-            alive = {token: other for token, other in self._sessions.items() if self._in_time(other)}
-            self._sessions = alive | {session.token: session}
-        record_admin(self._home, "signed_in", actor=account.actor.name, address=address)
-        return session
+            if account := authenticate(self._home, name, password):
+                return account
+            self._failures.append(_FailedSignIn(self._now(), name_hash, address))
+        known = load_account(self._home, name) or Account("unknown")
+        record_admin(self._home, "sign_in_failed", actor=known.actor.name, address=address)
+        raise UserError("The name or the password is wrong", "Try again.")
 
     def find(self, token: str, active: bool) -> Session | None:
         """A page that only refreshes itself is not `active`, so an unattended browser is signed out."""

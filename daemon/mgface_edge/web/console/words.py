@@ -1,53 +1,169 @@
-"""The stable codes in an office manager's words. A code that is not listed is shown as it is, without underscores."""
+"""States, faults and times in an office manager's words."""
 
+import math
 import re
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from typing import Any
 
+from mgface_edge.admin.doors import DoorInfo
+from mgface_edge.audit.wording import label
 from mgface_edge.errors import UserError
+from mgface_edge.events import Mode
+from mgface_edge.faults import Fault, advice_for, effect_of
 
-CODES = {
-    "granted": "Let in",
-    "unknown": "Not recognised",
-    "ambiguous": "Too like two people",
-    "unclear_face": "Face unclear",
-    "too_small": "Too far away",
-    "clipped": "Face cut off",
-    "covered": "Eyes covered",
-    "spoof": "Looked like a photo or a screen",
-    "stale_frame": "Recognised too slowly",
-    "outside_schedule": "Outside their hours",
-    "observe_only": "Only observing",
-    "mode_lockdown": "Lockdown begun",
-    "mode_normal": "Back to normal",
-    "mode_hold_open": "Held open",
-    "let_in": "Let in by an admin",
-}
-UNOPENED = {
-    "lockdown": ("the door is in lockdown", "End the lockdown first."),
-    "observe_only": ("this door is only observing", "Set rules.observe_only = false first."),
-    "broker_offline": ("the MQTT broker can't be reached", "See Health."),
-    "relay_failed": ("its relay can't be driven", "See Health."),
-    "too_late": ("the broker answered too slowly", "Try again."),
+__all__ = ["advice_for", "effect_of", "label"]
+
+_CALL = "Call your installer."
+_OPEN_BY_HAND = "Let people in with Unlock on the Doors page."
+_USE_A_KEY = f"Let people in by hand or with a key. {_CALL}"
+_FIRST_AID: dict[str, str] = {
+    Fault.CAMERA_SILENT: f"Check that the camera is plugged in. {_OPEN_BY_HAND}",
+    Fault.CAMERA_FROZEN: f"Unplug the camera, and plug it in again. {_OPEN_BY_HAND}",
+    Fault.CAMERA_MOVED: f"Turn the camera back, or have an admin confirm its new view. {_OPEN_BY_HAND}",
+    Fault.GALLERY_UNREADABLE: f"{_OPEN_BY_HAND} {_CALL}",
+    Fault.BROKER_OFFLINE: f"Check that the network is up. {_USE_A_KEY}",
+    Fault.LOCK_OFFLINE: f"Check that the lock has power. {_USE_A_KEY}",
+    Fault.RELAY_FAILED: _USE_A_KEY,
+    Fault.LOCK_REFUSED: "Try Unlock on the Doors page. If the door stays shut, call your installer.",
+    Fault.READER_OFFLINE: f"Check that the reader's light is on. {_CALL}",
+    Fault.OWNER_SILENT: "Check that the main door or computer has power and a network.",
+    Fault.DOOR_OFFLINE: "Check that it has power and a network.",
+    Fault.CLOCK_WRONG: f"{_OPEN_BY_HAND} {_CALL}",
+    Fault.TOO_HOT: "Shade it from the sun, and keep its vents clear.",
+    Fault.RECORD_DAMAGED: "People lists them under Needs attention. Erase them, and add them again.",
+    Fault.BACKUP_FAILED: "Check that the backup stick is plugged in.",
 }
 # Remedies that are worded for the command line.
 _REWORDED = {
-    r"run it again with --confirm": "confirm it below",
+    r"run it again with --confirm": "confirm it here",
     r"Give a different person an id of their own, [^.]*": "Give a different person a staff id of their own",
     r"Give their id in a roster .*": "Give their staff id, or add the photo on their own page.",
     r"Give the consent date .*": "Fill in the consent date.",
     r"Check the file's name, or rename them with `[^`]*`": "Check the name",
+    r"(Map each|Say which( it is)?) with --.*|Give --date-order .*|Remove or rename one, or dismiss.*": "Choose below.",
+    r"Or give its encoding, .*": "Or choose its encoding below.",
+    r", or choose with --roster.*": ", or choose one below.",
+    r", or give --name or a roster": ", or add a spreadsheet",
+    r"; if each is named after a person, enrol their folder itself": "",
     r"`mgface-edge people list` shows": "People shows",
+    r"`mgface-edge doors list` shows": "Doors shows",
+    r"`mgface-edge console list` shows": "Settings shows",
     r"`mgface-edge people show` lists them": "Reload the page",
+    r"(use )--minutes": r"\1a length of time",
+    r" \(--\w+\)": "",
     r" For a whole roster.*": "",
-    r"--(since|until)": r"\1",
+    r"there is no connection to the broker\. .*": "the network to its lock is down. See Health.",
+    r"the broker answered too slowly": "the network was too slow",
+    r"(Run `mgface-edge doctor`|Check the board that runs `mgface-edge lock`)\.": "See Health.",
+}
+STATUSES = {
+    "active": "Active",
+    "suspended": "Suspended",
+    "expired": "Expired",
+    "not_yet_valid": "Not started",
+    "no_face": "No face",
+    "retake": "Needs a new photo",
+    "damaged": "Damaged",
+}
+ROLES = {
+    "viewer": "sees doors, people and the log, and changes nothing",
+    "reception": "also lets people in, makes visitors' passes and can start a lockdown",
+    "admin": "does everything",
 }
 
 
-def label(code: str) -> str:
-    return CODES.get(code) or code.replace("_", " ").capitalize()
-
-
 def advice(error: UserError) -> str:
-    text = str(error)
+    return reworded(str(error))
+
+
+def reworded(text: str) -> str:
     for pattern, replacement in _REWORDED.items():
-        text = re.sub(pattern, replacement, text)
+        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
     return text
+
+
+def first_aid(fault: str) -> str:
+    """What someone with no terminal can do about it."""
+    return _FIRST_AID.get(fault, _CALL)
+
+
+def door_state(door: DoorInfo) -> tuple[str, str]:
+    """A tone and a few words."""
+    if door.state != "online":
+        return ("bad", "Offline") if door.state == "offline" else ("", "Invited")
+    if door.mode == Mode.LOCKDOWN:
+        return "bad", "Lockdown"
+    if door.mode == Mode.HOLD_OPEN:
+        return "warn", "Held open"
+    if door.alarms:
+        return "bad", "Alarm"
+    return ("warn", "Fault") if set(door.faults) - {Fault.DOOR_OFFLINE} else ("good", "Working")
+
+
+def site_state(status: Mapping[str, Any], doors: Sequence[DoorInfo], observing: bool) -> tuple[str, str, str, str]:
+    """A tone, an icon, a headline and a sentence."""
+    if status["mode"] == Mode.LOCKDOWN:
+        if unconfirmed := [door.name for door in doors if lacks_lockdown(door)]:
+            return "bad", "locked", "Lockdown", f"People may still get in at {some_of(unconfirmed)}."
+        return "bad", "locked", "Lockdown", "Nobody is let in until an admin ends it."
+    states = {door.name: door_state(door) for door in doors}
+    troubled = [f"{name} ({text.lower()})" for name, (tone, text) in states.items() if tone in ("warn", "bad")]
+    if len(doors) == 1 and doors[0].mode == Mode.HOLD_OPEN:
+        return "warn", "unlocked", "Held open", "Anyone can walk in."
+    if troubled or status["faults"]:
+        where = f"See {some_of(troubled)}." if len(doors) > 1 and troubled else "See what is wrong below."
+        return "warn", "warning", "Needs attention", where
+    if observing:
+        return "warn", "eye", "Only observing", "People are checked and logged, but no door is opened."
+    return "good", "tick", "Working normally", f"{count(status['people'] or 0, 'person is', 'people are')} enrolled."
+
+
+def lacks_lockdown(door: DoorInfo) -> bool:
+    return door.state != "invited" and door.mode != Mode.LOCKDOWN
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def moment(when: date | str) -> str:
+    """A day or a time, as it is or in ISO form: "4 Jan 2027, 17:30"."""
+    if isinstance(when, str):
+        when = datetime.fromisoformat(when) if len(when) > len("2027-01-04") else date.fromisoformat(when)
+    return f"{when.day} {when:%b %Y}" + (f", {when:%H:%M}" if isinstance(when, datetime) else "")
+
+
+def period(first: date | None, last: date | None) -> str:
+    ends = [f"{word} {moment(when)}" for word, when in (("from", first), ("until", last)) if when]
+    return " ".join(ends) or "with no end"
+
+
+def duration(seconds: float) -> str:
+    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    return " ".join([count(hours, "hour")] * bool(hours) + [count(minutes, "minute")] * bool(minutes or not hours))
+
+
+def ago(seconds: float) -> str:
+    return "just now" if seconds < 60 else f"{count(int(seconds // 60), 'minute')} ago"
+
+
+def credentials(entries: Sequence[str] | None) -> str:
+    """ "face+badge" and "badge+pin" as "face and badge, or badge and PIN"."""
+    if not entries:
+        return "face, badge or pass"
+    return ", or ".join(entry.replace("+", " and ").replace("pin", "PIN") for entry in entries)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def spaced(class_name: str) -> str:
+    """ "NewZealand" as "New Zealand"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", class_name)
