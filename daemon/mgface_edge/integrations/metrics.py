@@ -84,7 +84,7 @@ def _event_families(counters: Mapping[str, Any]) -> Iterator[Any]:
 def _state_families(health: Mapping[str, Any], doors: Sequence[Mapping[str, Any]]) -> Iterator[Any]:
     from prometheus_client.core import GaugeMetricFamily
 
-    def gauge(name: str, text: str, labels: list[str], values: Mapping[tuple[str, ...], float]) -> Any:
+    def gauge(name: str, text: str, labels: list[str], values: Mapping[Any, float]) -> Any:
         family = GaugeMetricFamily(f"mgface_{name}", text, labels=labels)
         for label_values, value in values.items():
             family.add_metric(label_values, value)

@@ -26,7 +26,7 @@ def read_passes(image: Image) -> set[str]:
     import zxingcpp
 
     def read(grey: np.ndarray) -> set[str]:
-        codes = zxingcpp.read_barcodes(grey, formats=zxingcpp.BarcodeFormat.QRCode)
+        codes = zxingcpp.read_barcodes(grey, formats=zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode))
         return {code.text for code in codes if is_pass_code(code.text)}
 
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
