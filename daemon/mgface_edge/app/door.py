@@ -14,7 +14,8 @@ from mgface_edge.app.requests import door_requests
 from mgface_edge.app.site import Site
 from mgface_edge.audit.recorder import Recorder
 from mgface_edge.events import Alarm
-from mgface_edge.hardware.contact import Contact, watch_contact
+from mgface_edge.hardware.contact import Contact
+from mgface_edge.hardware.inputs import watch_inputs
 from mgface_edge.hardware.lock_driver import LockDriver
 from mgface_edge.hardware.lock_feedback import LockFeedback
 from mgface_edge.hardware.open_broker import warn_of_open_broker
@@ -70,7 +71,7 @@ def open_door(site: Site, people: People, relay: Relay | None) -> Iterator[Door]
         stack.enter_context(events.subscribed("audit log", audit))
         stack.enter_context(events.subscribed("mqtt", MqttEvents(door, mqtt)))
         stack.enter_context(events.subscribed("door list", site.sync.monitor.hear))
-        stack.enter_context(watch_contact(contact, config, home, events.publish))
+        stack.enter_context(watch_inputs(config, contact, relay, events.publish))
         stack.callback(controller.close)
         events.publish(Alarm("spoofing", False))
         controller.tick()
