@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING
 import cv2
 
 from mgface_edge import control
+from mgface_edge.admin.context import Actor
+from mgface_edge.app.console import open_console
 from mgface_edge.app.door import open_door
 from mgface_edge.app.health import CHECK_SECONDS, HealthMonitor
 from mgface_edge.app.maintenance import expired_people_purged
+from mgface_edge.app.monitoring import monitor
 from mgface_edge.app.signals import Signals
 from mgface_edge.app.site import Site
 from mgface_edge.app.systemd import is_supervised, notify
@@ -33,6 +36,7 @@ from mgface_edge.people.live import LiveGallery
 from mgface_edge.readers.qr import scan_passes
 from mgface_edge.tasks import every
 from mgface_edge.throttle import Throttle
+from mgface_edge.web.console.kiosk import LocalKiosk
 from mgface_edge.web.kiosk_state import KioskState
 from mgface_edge.web.listener import Listener
 
@@ -80,14 +84,17 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         stack.enter_context(every(CHECK_SECONDS, health.check, "health check"))
         stack.enter_context(every(CHECK_SECONDS, lambda: site.maintain(signals), "reload"))
         stack.enter_context(expired_people_purged(site))
-        notify("READY=1")
+        stack.enter_context(monitor(site))
+        local = LocalKiosk(kiosk, gallery.match, bundle.model_id)
+        site.watch_faults(stack.enter_context(open_console(site.admin(Actor("console")), site.events, local)).faults)
         if config.screen.enabled:
             site.watch_faults(stack.enter_context(_screen(site, kiosk)).faults)
 
         # A video plays once, so it waits until someone can hear.
         while config.camera.is_file and not (relay or config.panel or signals.stop or door.mqtt.wait_connected(0.5)):
-            notify("WATCHDOG=1")
+            notify("EXTEND_TIMEOUT_USEC=5000000")
         _say_ready(site, len(gallery), controller.mode)
+        notify("READY=1")  # this starts the watchdog
         watchdog = Throttle(1, CHECK_SECONDS)
         for frame in camera:
             if signals.stop:
