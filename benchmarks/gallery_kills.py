@@ -30,12 +30,12 @@ def start(home: Path, *arguments: object) -> subprocess.Popen:
 def held(home: Path) -> dict[str, int]:
     """Each name with its number of photos, once every value has been decrypted."""
     with Store(home).reading() as gallery:
-        dossiers = [gallery.dossier(person) for person in gallery.people()]
-    assert all(portrait.crop and portrait.templates for one in dossiers for portrait in one.portraits)
+        records = [gallery.record(person) for person in gallery.people()]
+    assert all(portrait.crop and portrait.templates for one in records for portrait in one.samples)
     if (home / "gallery.db").exists():
         with closing(sqlite3.connect(home / "gallery.db")) as db:
             assert db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
-    return {one.person.name: len(one.portraits) for one in dossiers}
+    return {one.person.name: len(one.samples) for one in records}
 
 
 def main() -> None:

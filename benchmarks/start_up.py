@@ -31,8 +31,8 @@ def measure(people: int, scratch: Path) -> None:
         bundle, camera = Bundle.open(cli.home), PiScene(scratch)
         with Store(cli.home).writing() as gallery:
             for template in synthetic_templates(bundle, people):
-                portrait = FaceSample(Photo("", ""), b"", {bundle.model_id: pack_vector(template.vector)})
-                gallery.put(PersonRecord(Person(new_person_id(), f"Person {template.person_id}"), 1, (portrait,)))
+                sample = FaceSample(Photo("", ""), b"", {bundle.model_id: pack_vector(template.vector)})
+                gallery.put(PersonRecord(Person(new_person_id(), f"Person {template.person_id}"), 1, (sample,)))
         began = time.monotonic()
         daemon = cli.start("run", "--broker", broker.url, env=camera.env | {"MGFACE_LIVENESS__ENABLED": "true"})
         daemon.wait_output(f"{people} enrolled")

@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -12,15 +13,17 @@ import pytest
 from mgface_edge import control
 from mgface_edge.access.lockdown import is_locked_down, save_lockdown
 from mgface_edge.admin import people
+from mgface_edge.admin.backup import back_up_if_due, backup_status
+from mgface_edge.admin.context import Admin
 from mgface_edge.audit.entries import Query, find, record_admin
 from mgface_edge.errors import UserError
-from mgface_edge.people.backup import back_up, restore
+from mgface_edge.people.backup import back_up
 from mgface_edge.people.enrolment import signing
+from mgface_edge.people.nightly import NightlyPlan, NightlyStatus
+from mgface_edge.people.restore import restore
 from mgface_edge.people.store import Store
 from support.command import COMMAND
-from support.people import GRACE, everyone, names, put
-
-PHRASE = "four unrelated wörds here"
+from support.people import GRACE, PHRASE, everyone, home_bytes, names, put
 
 
 def test_a_new_card_becomes_the_same_door(cli, home, portraits, tmp_path):
@@ -58,15 +61,15 @@ def test_a_restore_undoes_nothing_that_happened_since(empty_home, tmp_path):
     save_lockdown(empty_home, True)
     back_up(empty_home, tmp_path / "b", PHRASE)
     save_lockdown(empty_home, False)
-    people.erase(empty_home, leaver.person)
-    people.set_suspended(empty_home, suspended.person, True)
+    people.erase_person(Admin.local(empty_home), leaver.person.id)
+    people.suspend_person(Admin.local(empty_home), suspended.person.id)
     signing.pair(empty_home, "ab" * 32, paired=False)
     put(empty_home, "Newcomer")
     (empty_home / "config.toml").write_text("# new")
     before = everyone(empty_home)
 
     restored = restore(empty_home, tmp_path / "b", PHRASE)
-    assert (restored.still_erased, restored.files_not_restored) == (1, ["config.toml", "lockdown", "log.db"])
+    assert (restored.still_erased, restored.files.left) == (1, ["config.toml", "lockdown", "log.db"])
     assert everyone(empty_home) == before and not is_locked_down(empty_home)
     assert [(empty_home / folder / "config.toml").read_text() for folder in ("", "from-backup")] == ["# new", "# old"]
     with Store(empty_home).reading() as gallery:
@@ -101,17 +104,17 @@ def test_erasures_hold_across_galleries(tmp_path):
     old, new, third = (tmp_path / name for name in ("old", "new", "third"))
     first, _, _ = put(old, "Erased later", "Enrolled on both", "Erased on the new card")
     back_up(old, tmp_path / "monday", PHRASE)
-    people.erase(old, first.person)
+    people.erase_person(Admin.local(old), first.person.id)
     back_up(old, tmp_path / "friday", PHRASE)
     _, afresh = put(new, "Enrolled on both", "Erased on the new card")
-    people.erase(new, afresh.person)
+    people.erase_person(Admin.local(new), afresh.person.id)
 
     restore(new, tmp_path / "monday", PHRASE)
     assert names(new) == ["Enrolled on both", "Erased later"]
     assert restore(new, tmp_path / "friday", PHRASE).newly_erased == [first.person.id]
     restore(third, tmp_path / "friday", PHRASE)
     with Store(third).reading() as gallery:
-        assert gallery.erasures.file_test()(first.portraits[0].photo.digest)
+        assert gallery.erasures.file_test()(first.samples[0].photo.digest)
 
 
 def test_a_wrong_passphrase_or_a_damaged_file_changes_nothing(empty_home, tmp_path):
@@ -123,7 +126,7 @@ def test_a_wrong_passphrase_or_a_damaged_file_changes_nothing(empty_home, tmp_pa
         (whole[:-40], PHRASE, "damaged"),
         (whole[:25], PHRASE, "damaged"),
         (b"", PHRASE, "not a backup"),
-        (whole.replace(b"backup 1", b"backup 9"), PHRASE, "newer"),
+        (whole.replace(b"backup 2", b"backup 9"), PHRASE, "newer"),
     ]:
         file.write_bytes(content)
         with pytest.raises(UserError, match=message):
@@ -166,13 +169,15 @@ def test_with_no_room_to_write_the_gallery_stays_whole(cli, home, portraits, tmp
 
 BUSY_ADMIN = """
 import itertools, sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from mgface_edge.admin import people
+from mgface_edge.admin.context import Admin
 from support.people import put, synthetic
 for number in itertools.count():
     stayer, leaver = put(Path(sys.argv[1]), *(synthetic(f"{who} {number}", 3) for who in ("Stayer", "Leaver")))
     print("+", stayer.person.id, flush=True)
-    people.erase(Path(sys.argv[1]), leaver.person)
+    people.erase_person(Admin.local(Path(sys.argv[1])), leaver.person.id)
     print("-", leaver.person.id, flush=True)
 """
 
@@ -188,4 +193,47 @@ def test_after_a_kill_every_confirmed_change_is_there(empty_home):
             confirmed += [line for line in admin.stdout if line.endswith("\n")]
         held = everyone(empty_home)
         assert all((person_id in held) == (sign == "+") for sign, person_id in map(str.split, confirmed))
-        assert {len(dossier.portraits) for dossier in held.values()} == {3}
+        assert {len(record.samples) for record in held.values()} == {3}
+
+
+def test_an_empty_gallery_does_not_replace_a_backup(empty_home, tmp_path):
+    put(empty_home, "Member")
+    back_up(empty_home, tmp_path / "b", PHRASE)
+    good = (tmp_path / "b").read_bytes()
+    (empty_home / "gallery.db").write_bytes(b"")
+    with pytest.raises(UserError, match="damaged"):
+        back_up(empty_home, tmp_path / "b", PHRASE)
+    (empty_home / "gallery.db").unlink()
+    put(empty_home)
+    with pytest.raises(UserError, match="empty"):
+        back_up(empty_home, tmp_path / "b", PHRASE)
+    assert (tmp_path / "b").read_bytes() == good
+
+
+def test_nightly_backups_keep_the_last_few_and_an_erasure_replaces_them(cli, empty_home, tmp_path):
+    put(empty_home, "Leaver", "Stayer")
+    (empty_home / "rules.json").write_text("{}")
+    admin, folder, now = Admin.local(empty_home), tmp_path / "stick", datetime.now(UTC)
+    cli("backup", folder, "--nightly", "--keep", 2, input=PHRASE)
+    (folder / "mgface-abcdef-20200101-030000.backup").write_text("another door's")
+    assert PHRASE.encode() not in home_bytes(empty_home)
+    status, plan = NightlyStatus.load(empty_home), NightlyPlan.load(empty_home)
+    assert [status.is_due(empty_home, status.made_at + timedelta(days)) for days in (0, 1, -1)] == [False, True, True]
+    for days in (1, 2):
+        plan.run(empty_home, now + timedelta(days))
+    assert len(list(folder.iterdir())) == 3 and not (folder / status.newest).exists()
+
+    people.erase_person(admin, "Leaver")
+    assert NightlyStatus.load(empty_home).is_due(empty_home, now + timedelta(2))
+    folder.rename(tmp_path / "unplugged")
+    with pytest.raises(UserError):
+        back_up_if_due(admin)
+    assert "not at" in cli.json("backup", "--status")["error"]
+    (tmp_path / "unplugged").rename(folder)
+    back_up_if_due(admin)
+    shown = backup_status(admin)
+    assert shown["error"] is None and len(list(folder.iterdir())) == 2
+
+    said = cli("restore", folder / shown["newest"], input=PHRASE, env={"MGFACE_HOME": tmp_path / "card"}).stdout
+    assert names(tmp_path / "card") == ["Stayer"] and (tmp_path / "card/rules.json").exists()
+    assert "less than 2 hours old" in said and "can get in again" in said

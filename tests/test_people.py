@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from mgface_edge.admin import people
+from mgface_edge.admin.context import Admin
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.people.enrolment.enrol import enrol
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
@@ -37,7 +38,7 @@ def who_is(bundle, portraits):
 
 
 def test_edit_suspend_and_resume_are_shown_and_logged_by_id(cli, empty_home):
-    (dossier,) = put(empty_home, "José O'Brien")
+    (record,) = put(empty_home, "José O'Brien")
     cli(
         "people",
         "edit",
@@ -50,13 +51,13 @@ def test_edit_suspend_and_resume_are_shown_and_logged_by_id(cli, empty_home):
         "2099-01-31",
     )
     cli("people", "suspend", "[red]A/B #")
-    assert cli("people", "list").stdout.split("\n")[1].split("  ")[:3] == [dossier.person.id, "[red]A/B #", "a, b"]
-    assert cli.json("people", "show", dossier.person.id)["suspended"]
-    cli("people", "resume", dossier.person.id)
-    cli("people", "edit", dossier.person.id, "--valid-until", "")
+    assert cli("people", "list").stdout.split("\n")[1].split("  ")[:3] == [record.person.id, "[red]A/B #", "a, b"]
+    assert cli.json("people", "show", record.person.id)["suspended"]
+    cli("people", "resume", record.person.id)
+    cli("people", "edit", record.person.id, "--valid-until", "")
     assert cli.json("people", "list")[0].items() >= {"suspended": False, "valid_until": None}.items()
     logged = [(entry.reason, entry.person_id) for entry in find(empty_home, Query())]
-    assert logged == [(f"person_{did}", dossier.person.id) for did in ("updated", "suspended", "resumed", "updated")]
+    assert logged == [(f"person_{did}", record.person.id) for did in ("updated", "suspended", "resumed", "updated")]
     assert b"A/B" not in (empty_home / "log.db").read_bytes()
 
 
@@ -72,14 +73,15 @@ def test_nobody_is_changed_on_a_guess(cli, empty_home):
 
 def test_an_export_holds_one_persons_data_and_nobody_elses(cli, empty_home, tmp_path):
     ann, bo = put(empty_home, "Ann", "Bo")
-    for dossier in (ann, bo):
-        people.set_suspended(empty_home, dossier.person, True)
+    for record in (ann, bo):
+        people.suspend_person(Admin.local(empty_home), record.person.id)
     cli("people", "export", "Ann", tmp_path / "ann.zip")
     with zipfile.ZipFile(tmp_path / "ann.zip") as archive:
         assert json.loads(archive.read("person.json"))["name"] == "Ann"
         assert [row["person_id"] for row in json.loads(archive.read("log.json"))] == [ann.person.id]
-        assert archive.read(f"faces/{ann.portraits[0].photo.id}.jpg") == ann.portraits[0].crop
-        assert len(archive.namelist()) == 5
+        assert archive.read(f"faces/{ann.samples[0].photo.id}.jpg") == ann.samples[0].crop
+        page = archive.read("your-data.html").decode()
+        assert len(archive.namelist()) == 5 and "about Ann" in page and bo.person.id not in page
 
 
 def test_a_second_look_is_added_only_if_it_is_the_same_person(cli, home, portraits, tmp_path):
@@ -97,9 +99,9 @@ def test_a_running_gallery_follows_enrolment_suspension_and_erasure(home, bundle
         grace = add(home, portraits, GRACE)
         add(home, portraits, EILEEN)
         wait_for(lambda: who_is(gallery, GRACE) == grace and who_is(gallery, EILEEN), "the new people")
-        people.set_suspended(home, grace, True)
+        people.suspend_person(Admin.local(home), grace.id)
         wait_for(lambda: who_is(gallery, GRACE).suspended, "the suspension")
-        people.erase(home, grace)
+        people.erase_person(Admin.local(home), grace.id)
         wait_for(lambda: gallery.person(grace.id) is None, "the erasure")
         assert (who_is(gallery, GRACE), who_is(gallery, EILEEN).name, len(gallery)) == (None, EILEEN, 1)
 

@@ -13,6 +13,7 @@ from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.store import Store
 
 GRACE, EILEEN = "Grace Hopper", "Eileen Collins"
+PHRASE = "four unrelated wörds here"
 
 
 def save(picture: Image.Image | Path, file: Path, **options) -> Path:
@@ -35,7 +36,7 @@ def synthetic(person: Person | str, photos: int = 1, model_id: str = "synthetic"
     """Random bytes stand for the crops and templates."""
     person = Person(new_person_id(), person) if isinstance(person, str) else person
     rng = random.Random(person.name)
-    portraits = tuple(
+    samples = tuple(
         FaceSample(
             Photo(hashlib.sha256(rng.randbytes(8)).hexdigest(), f"{person.name}.jpg"),
             rng.randbytes(rng.randrange(300, 6000)),
@@ -43,20 +44,20 @@ def synthetic(person: Person | str, photos: int = 1, model_id: str = "synthetic"
         )
         for _ in range(photos)
     )
-    return PersonRecord(person, 1, portraits)
+    return PersonRecord(person, 1, samples)
 
 
 def put(home: Path, *people: PersonRecord | Person | str) -> list[PersonRecord]:
-    dossiers = [one if isinstance(one, PersonRecord) else synthetic(one) for one in people]
+    records = [one if isinstance(one, PersonRecord) else synthetic(one) for one in people]
     with Store(home).writing() as gallery:
-        for dossier in dossiers:
-            gallery.put(dossier)
-    return dossiers
+        for record in records:
+            gallery.put(record)
+    return records
 
 
 def everyone(home: Path) -> dict[str, PersonRecord]:
     with Store(home).reading() as gallery:
-        return {person.id: gallery.dossier(person) for person in gallery.people()}
+        return {person.id: gallery.record(person) for person in gallery.people()}
 
 
 def names(home: Path) -> list[str]:
@@ -73,6 +74,13 @@ def stored_pieces(home: Path, person_id: str) -> list[bytes]:
             (person_id,),
         ).fetchall()
     return [value[start : start + 24] for row in rows for value in row for start in range(0, len(value) - 24, 200)]
+
+
+def flip_bit(home: Path, table: str, column: str) -> None:
+    """In the first row."""
+    with closing(sqlite3.connect(home / "gallery.db")) as db, db:
+        row, value = db.execute(f"SELECT rowid, {column} FROM {table} ORDER BY rowid").fetchone()
+        db.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (value[:-1] + bytes([value[-1] ^ 1]), row))
 
 
 def home_bytes(home: Path) -> bytes:

@@ -12,6 +12,7 @@ from jinja2 import Template
 from mgface_edge.admin.context import Admin
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.audit.report import to_row
+from mgface_edge.audit.wording import describe
 from mgface_edge.people.records import PersonRecord
 
 
@@ -22,7 +23,7 @@ def export_zip(admin: Admin, record: PersonRecord, details: dict[str, Any]) -> b
     page = Template(Path(__file__).with_name("export.html.jinja").read_text(), autoescape=True).render(
         person=details,
         faces=[(sample.photo, b64encode(sample.crop).decode()) for sample in record.samples],
-        log=[(row, entry.reason.replace("_", " ")) for row, entry in zip(rows, entries, strict=True)],
+        log=[(row, describe(entry)[0]) for row, entry in zip(rows, entries, strict=True)],
         purge_days=config.enrolment.purge_after_days,
         log_days=config.log.retention_days,
     )

@@ -14,7 +14,7 @@ from mgface_edge.admin.listing import PeoplePage as PeoplePage
 from mgface_edge.admin.listing import list_groups as list_groups
 from mgface_edge.admin.listing import list_page as list_page
 from mgface_edge.admin.listing import person_row
-from mgface_edge.audit.entries import Query, find, record_admin
+from mgface_edge.audit.entries import Query, count, find, record_admin
 from mgface_edge.audit.report import to_row
 from mgface_edge.errors import UserError
 from mgface_edge.files import write_private
@@ -83,12 +83,6 @@ def add_person(admin: Admin, details: Details) -> Person:
     person.check_dates()
     with Store(admin.home).writing() as gallery:
         _check_staff_id(gallery, person.id, person.staff_id)
-        for other in gallery.named(person.name):
-            if not person.staff_id and text_key(other.name) == text_key(person.name):
-                raise UserError(
-                    f"{other.name} ({other.id}) is already enrolled",
-                    "Edit that record. If this is another person of the same name, give them a staff id.",
-                )
         gallery.put(PersonRecord(person, 1, ()))
     admin.audit("person_enrolled", person.id)
     return person
@@ -166,7 +160,7 @@ def count_log_entries(admin: Admin, who: str) -> int:
     """How many would lose their name in an erasure. A broken log must not prevent one, so it counts as empty."""
     person = find_person(admin.home, who, even_damaged=True)
     try:
-        return sum(1 for _ in find(admin.home, Query(person_ids=(person.id,))))
+        return count(admin.home, Query(person_ids=(person.id,)))
     except UserError:
         return 0
 
@@ -199,14 +193,19 @@ def erase_expired(admin: Admin, now: datetime, ran_seconds: float) -> list[str]:
     return purged
 
 
-def warnings_for(admin: Admin, person: Person) -> list[str]:
+def warnings_for(admin: Admin, person: Person, *, is_new: bool = False) -> list[str]:
     """What to tell an admin who has just saved this person."""
-    if not person.valid_until or not expiry.has_expired(person, datetime.now(UTC), admin.config().rules.zone):
-        return []
-    return [
-        f"The end date {validity_text(person.valid_until)} has passed, so {person.name} can't get in, "
-        f"and will be erased in {admin.config().enrolment.purge_after_days} days unless it is changed."
-    ]
+    warnings = []
+    if person.valid_until and expiry.has_expired(person, datetime.now(UTC), admin.config().rules.zone):
+        warnings.append(
+            f"The end date {validity_text(person.valid_until)} has passed, so {person.name} can't get in, "
+            f"and will be erased in {admin.config().enrolment.purge_after_days} days unless it is changed."
+        )
+    if is_new:
+        with Store(admin.home).reading() as gallery:
+            others = [other.id for other in gallery.named(person.name) if other.id != person.id]
+        warnings += [f"{other} is also called {person.name}, and stays a separate person." for other in others]
+    return warnings
 
 
 def scrub(home: Path) -> None:
@@ -301,20 +300,3 @@ def erase(home: Path, person: Person, actor: str | None = None) -> None:
         gallery.erase(person.id)
     record_admin(home, "person_erased", person.id, actor)
     scrub(home)
-
-
-def purge_expired(home: Path, settings: Any, today: Any) -> list[str]:
-    """Erase those whose last valid day is long past, and return their ids. `today` must come from a trusted clock."""
-
-    def due(people: list[Person]) -> list[str]:
-        return [p.id for p in people if p.valid_until and (today - p.valid_until).days > settings.purge_after_days]
-
-    store = Store(home)
-    if person_ids := due(store.people()):
-        with store.writing() as gallery:
-            person_ids = due(gallery.people())
-            for person_id in person_ids:
-                gallery.erase(person_id)
-        record_admin(home, "person_purged", person_ids, "daemon")
-    scrub(home)
-    return person_ids

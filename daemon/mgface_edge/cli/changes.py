@@ -27,11 +27,8 @@ def called(person: Person) -> str:
 def parsed_details(admin: "Admin", texts: Mapping[str, str]) -> dict[str, Any]:
     from mgface_edge.people.enrolment.details import parse_details
 
-    return dict(parse_details(texts))
-
-
-def report_change(admin: "Admin", message: str, *, revokes: bool = True) -> None:
-    print(message, flush=True)
+    has_dates = any(key.startswith("valid_") for key in texts)  # the config is slow to load
+    return parse_details(texts, zone=admin.config().rules.zone if has_dates else None)
 
 
 def new_file(file: Path) -> AbstractContextManager[IO[bytes]]:

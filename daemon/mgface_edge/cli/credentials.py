@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from mgface_edge.cli import options as opt
-from mgface_edge.cli.changes import called, local_admin, new_file, parsed_details, report_change
+from mgface_edge.cli.changes import called, local_admin, new_file, parsed_details
 from mgface_edge.people.person import printable
 
 app = typer.Typer()
@@ -26,22 +26,20 @@ def add_badge(who: opt.Who, badge: Badge) -> None:
 
 
 @app.command()
-def revoke_badge(who: opt.Who, badge: Badge, config: opt.ConfigFile = None) -> None:
+def revoke_badge(who: opt.Who, badge: Badge) -> None:
     """Revoke a lost badge. The person's other credentials still work.
 
     Example: mgface-edge people revoke-badge "Grace Hopper" 12:3456
     """
     from mgface_edge.admin import credentials
 
-    admin = local_admin(config)
-    report_change(admin, f"Revoked that badge of {called(credentials.revoke_badge(admin, who, badge))}.")
+    print(f"Revoked that badge of {called(credentials.revoke_badge(local_admin(), who, badge))}.")
 
 
 @app.command()
 def set_pin(
     who: opt.Who,
     clear: Annotated[bool, typer.Option("--clear", help="Remove their PIN.")] = False,
-    config: opt.ConfigFile = None,
 ) -> None:
     """Ask for a PIN of 4 to 12 digits, or read it from standard input.
 
@@ -50,10 +48,10 @@ def set_pin(
     from mgface_edge.admin import credentials
     from mgface_edge.admin.people import get_person
 
-    admin = local_admin(config)
+    admin = local_admin()
     person = get_person(admin, who)
     credentials.set_pin(admin, person.id, None if clear else _ask_pin())
-    report_change(admin, f"{'Removed' if clear else 'Set'} the PIN of {called(person)}.", revokes=bool(person.pin_hash))
+    print(f"{'Removed' if clear else 'Set'} the PIN of {called(person)}.")
 
 
 @app.command("pass")
@@ -84,7 +82,6 @@ def pass_(
 def withdraw_pass(
     who: opt.Who,
     pass_id: Annotated[str, typer.Argument(metavar="PASS", help="Its id, from `people show`.")],
-    config: opt.ConfigFile = None,
 ) -> None:
     """Withdraw one QR pass.
 
@@ -92,8 +89,7 @@ def withdraw_pass(
     """
     from mgface_edge.admin import credentials
 
-    admin = local_admin(config)
-    report_change(admin, f"Withdrew that pass of {called(credentials.withdraw_pass(admin, who, pass_id))}.")
+    print(f"Withdrew that pass of {called(credentials.withdraw_pass(local_admin(), who, pass_id))}.")
 
 
 def _ask_pin() -> str:

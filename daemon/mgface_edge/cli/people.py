@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +9,8 @@ import typer
 
 from mgface_edge.cli import backup, credentials
 from mgface_edge.cli import options as opt
-from mgface_edge.cli.changes import called, local_admin, new_file, parsed_details, report_change
-from mgface_edge.cli.enrol import carry_out, plan_from_camera
+from mgface_edge.cli.changes import called, local_admin, new_file, parsed_details
+from mgface_edge.cli.enrol import add_look
 from mgface_edge.cli.table import cell, print_table
 from mgface_edge.errors import UsageError
 from mgface_edge.home import find_home
@@ -114,7 +113,7 @@ def add(
     details = parsed_details(admin, texts) | {"badges": tuple(dict.fromkeys(map(parse_badge, badges or [])))}
     person = add_person(admin, details)
     print(json.dumps({"id": person.id}) if as_json else f"Added {called(person)}.")
-    for warning in warnings_for(admin, person):
+    for warning in warnings_for(admin, person, is_new=True):
         print(f"Warning: {warning}", file=sys.stderr)
 
 
@@ -150,21 +149,20 @@ def edit(
     person = edit_person(admin, before.id, details)
     revoked = [badge for badge in before.badges if badge not in person.badges]
     message = f"Updated {called(person)}." + (f" No longer valid: badge {', '.join(revoked)}." if revoked else "")
-    report_change(admin, message, revokes=bool(revoked or {"groups", "valid_from", "valid_until"} & details.keys()))
+    print(message)
     for warning in warnings_for(admin, person):
         print(f"Warning: {warning}", file=sys.stderr)
 
 
 @commands.command()
-def suspend(who: opt.Who, config: opt.ConfigFile = None) -> None:
+def suspend(who: opt.Who) -> None:
     """Refuse a person at every door, and keep their data.
 
     Example: mgface-edge people suspend "Grace Hopper"
     """
     from mgface_edge.admin.people import suspend_person
 
-    admin = local_admin(config)
-    report_change(admin, f"Suspended {called(suspend_person(admin, who))}.")
+    print(f"Suspended {called(suspend_person(local_admin(), who))}.")
 
 
 @commands.command()
@@ -178,36 +176,13 @@ def resume(who: opt.Who) -> None:
     print(f"Resumed {called(suspend_person(local_admin(), who, False))}.")
 
 
-@commands.command()
-def add_look(
-    who: opt.Who,
-    path: Annotated[Path | None, typer.Argument(help="A photo, or a folder of them.")] = None,
-    camera: opt.Camera = False,
-    source: opt.Source = None,
-    confirm: Annotated[bool, typer.Option("--confirm", help="Take it even if the face is doubted.")] = False,
-    config: opt.ConfigFile = None,
-    as_json: opt.AsJson = False,
-) -> None:
-    """Add another look of a person: with glasses, say, or a beard.
-
-    Example: mgface-edge people add-look "Grace Hopper" glasses.jpg
-    """
-    from mgface_edge.config import load_config
-    from mgface_edge.people.enrolment.plan import plan_folder
-
-    if camera == (path is not None):
-        raise UsageError("A look comes from a photo or from the camera", "Give either a path or --camera.")
-    person, settings = _find(who), load_config(config, {"camera": opt.given(source=source)})
-    plan = plan_folder(path, name=person.name) if path else plan_from_camera(settings, person.name)
-    plan = replace(plan, applicants=[replace(applicant, person_id=person.id) for applicant in plan.applicants])
-    carry_out(plan, settings, [person.name] if confirm else [], False, as_json)
+commands.command()(add_look)
 
 
 @commands.command()
 def remove_look(
     who: opt.Who,
     look: Annotated[str, typer.Argument(help="Its id, from `people show`.")],
-    config: opt.ConfigFile = None,
 ) -> None:
     """Remove one look of a person.
 
@@ -215,8 +190,7 @@ def remove_look(
     """
     from mgface_edge.admin.people import remove_sample
 
-    admin = local_admin(config)
-    report_change(admin, f"Removed that look of {called(remove_sample(admin, who, look))}.")
+    print(f"Removed that look of {called(remove_sample(local_admin(), who, look))}.")
 
 
 @commands.command()
@@ -260,22 +234,22 @@ def erase(
     if export_to:
         export(person.id, export_to, config)
     erase_person(admin, person.id)
-    report_change(admin, f"Erased {called(person)}. Backups that you made by hand still hold them: replace those.")
+    print(f"Erased {called(person)}. Backups that you made by hand still hold them: replace those.")
 
 
 @commands.command()
-def erase_face(who: opt.Who, yes: Yes = False, config: opt.ConfigFile = None) -> None:
+def erase_face(who: opt.Who, yes: Yes = False) -> None:
     """Erase a person's face when they withdraw consent. Their badges, PIN and passes still work.
 
     Example: mgface-edge people erase-face "Grace Hopper" --yes
     """
     from mgface_edge.admin import people
 
-    admin, person = local_admin(config), _find(who)
+    admin, person = local_admin(), _find(who)
     _confirm(yes, f"Erasing the face of {called(person)}", "Add --yes to go ahead.")
     person = people.erase_face(admin, person.id)
     other_way = "" if person.badges or person.passes else " They have no badge or pass to get in with."
-    report_change(admin, f"Erased the face of {called(person)}.{other_way}")
+    print(f"Erased the face of {called(person)}.{other_way}")
 
 
 def _confirm(yes: bool, what: str, remedy: str) -> None:

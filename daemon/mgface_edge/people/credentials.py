@@ -36,6 +36,11 @@ def parse_badges(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(parse_badge(item) for item in re.split(r"[;|\n]|, ", text) if tidy(item)))
 
 
+def badge_digest(badge: str) -> str:
+    """An erasure notes it as it does a photo's digest, so that an old roster does not bring the person back."""
+    return hashlib.sha256(f"badge {badge}".encode()).hexdigest()
+
+
 def check_pin(pin: str) -> str:
     if not re.fullmatch(r"[0-9]{4,12}", pin):
         raise UserError("A PIN has 4 to 12 digits", "Choose another.")

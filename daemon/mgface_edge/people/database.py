@@ -16,6 +16,7 @@ from mgface_edge.files import cannot_write, write_private
 from mgface_edge.home import make_home
 from mgface_edge.people.cipher import Cipher
 from mgface_edge.people.migrations import MIGRATIONS, back_to_format_2, check_key, migrate, schema_version
+from mgface_edge.people.revocation_store import RevocationCopy
 
 GALLERY_FILE = "gallery.db"
 KEY_FILE = "gallery.key"
@@ -60,7 +61,7 @@ def transaction(
             if (version := schema_version(db)) == 0:
                 raise UserError(f"The gallery {path} is damaged (it is empty)", _REBUILD)
             if version != len(MIGRATIONS):
-                migrate(db, cipher)
+                migrate(db, cipher, RevocationCopy(home).load())
                 with suppress(UserError):  # the next erasure, or the daemon, tries again
                     vacuum(home)
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")

@@ -8,10 +8,9 @@ import numpy as np
 from mgface_edge.domain import Candidate, FaceFeatures, Floats, Match, Route, Template
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.people.calibration import UNSEEN_TEMPLATES, UNSEEN_TEMPLATES_ONE_TO_ONE
-from mgface_edge.people.index import Index
+from mgface_edge.people.index import TemplateIndex
 from mgface_edge.people.scoring import scoring_of
 from mgface_edge.people.settings import MatchingSettings
-from mgface_edge.people.templates import needs_retaking, unpack
 from mgface_edge.reasons import Reason
 
 CANDIDATES_SHOWN = 10
@@ -19,39 +18,43 @@ SURE_GATE = 0.9
 
 
 class Matcher:
-    """Never changes, and is safe to share between threads. Templates that need retaking are left out."""
+    """Safe to share between threads. It follows changes to its index. Templates that need retaking are left out."""
 
-    def __init__(self, bundle: Bundle, templates: Sequence[Template], settings: MatchingSettings) -> None:
+    def __init__(
+        self, bundle: Bundle, templates: Sequence[Template] | TemplateIndex, settings: MatchingSettings
+    ) -> None:
         self._scoring, self._limits, self._settings = scoring_of(bundle), bundle.limits, settings
-        templates = [template for template in templates if not needs_retaking(template.vector)]
-        self._people = [template.person_id for template in templates]
-        if templates:
-            self._columns = unpack(np.stack([template.vector for template in templates]))
-            self.index = Index(self._columns["global"].descriptors)
+        self.index = templates if isinstance(templates, TemplateIndex) else TemplateIndex(templates)
 
     def match(self, features: FaceFeatures) -> Match:
         """Identification: who of everyone this is."""
-        if not self._people:
-            return Match(features.route, features.masked, (), 1, Reason.NOBODY_ENROLLED)
-        return self._gated(features, lambda route: self._identify(features, route))
+        with self.index.lock:
+            if not self.index:
+                return Match(features.route, features.masked, (), 1, Reason.NOBODY_ENROLLED)
+            return self._gated(features, lambda route: self._identify(features, route))
 
     def verify(self, features: FaceFeatures, person_id: str) -> Match:
         """Verification: whether this is that person, whose badge was shown. They are the only candidate."""
-        rows = np.array([row for row, owner in enumerate(self._people) if owner == person_id])
-        if not len(rows):
-            return Match(features.route, features.masked, (), 1, Reason.UNKNOWN)
-        return self._gated(features, lambda route: self._verify(features, route, person_id, rows))
+        with self.index.lock:
+            rows = self.index.rows_of(person_id)
+            if not len(rows):
+                return Match(features.route, features.masked, (), 1, Reason.UNKNOWN)
+            return self._gated(features, lambda route: self._verify(features, route, person_id, rows))
 
     def rank(self, features: FaceFeatures, route: Route) -> tuple[Floats, Floats]:
         """The top k templates by embedding, in the order of their scores on `route`: rows and scores."""
-        rows = self.index.nearest(self._scoring.probe(features, "global")[0], self._settings.top_k)
-        scores = self._scores(features, route, rows)
+        probe, cohort_offset = self._scoring.probe(features, "global")
+        rows, similarities = self.index.nearest(probe, self._settings.top_k)
+        if route == "global":
+            scores = similarities - self.index.cohort_offsets(route, rows) - cohort_offset
+        else:
+            scores = self._scores(features, route, rows)
         order = np.argsort(-scores)
         return rows[order], scores[order]
 
     def _scores(self, features: FaceFeatures, route: Route, rows: Floats) -> Floats:
-        (probe, cohort_offset), column = self._scoring.probe(features, route), self._columns[route]
-        return column.descriptors[rows] @ probe - column.cohort_offsets[rows] - cohort_offset
+        probe, cohort_offset = self._scoring.probe(features, route)
+        return self.index.similarities(route, rows, probe) - self.index.cohort_offsets(route, rows) - cohort_offset
 
     def _gated(self, features: FaceFeatures, on_route: Callable[[Route], Match]) -> Match:
         match = on_route(features.route)
@@ -71,13 +74,13 @@ class Matcher:
         rows, ranked = self.rank(features, route)
         best: dict[str, float] = {}
         for row, score in zip(rows.tolist(), ranked.tolist(), strict=True):
-            best.setdefault(self._people[row], score)
+            best.setdefault(self.index.person_ids[row], score)
         scores, calibration = np.array(list(best.values())), self._scoring.calibrations.get(route)
-        crowding = calibration.crowding(scores, len(self._people)) if calibration else 0
+        crowding = calibration.crowding(scores, len(self.index)) if calibration else 0
         return list(map(Candidate, best, (scores[:CANDIDATES_SHOWN] - crowding).tolist())), crowding
 
     def _identify(self, features: FaceFeatures, route: Route) -> Match:
-        candidates, count = self._best_people(features, route)[0], len(self._people) + UNSEEN_TEMPLATES
+        candidates, count = self._best_people(features, route)[0], len(self.index) + UNSEEN_TEMPLATES
         match = self._rated(features, route, candidates, count)
         if match.objection or len(candidates) < 2:
             return match
@@ -92,7 +95,7 @@ class Matcher:
         claimed = Candidate(person_id, float(self._scores(features, route, rows).max()) - crowding)
         match = self._rated(features, route, [claimed], len(rows) + UNSEEN_TEMPLATES_ONE_TO_ONE)
         # A colleague who looks a little like the badge's owner is still known to be someone else.
-        best = self._rated(features, route, everyone, len(self._people) + UNSEEN_TEMPLATES)
+        best = self._rated(features, route, everyone, len(self.index) + UNSEEN_TEMPLATES)
         outscored = everyone[0].score - claimed.score >= self._limits.lead_over_member
         if outscored and best.verdict(self._settings.stranger_rate) is Reason.GRANTED:
             return replace(match, false_accept_rate=1)

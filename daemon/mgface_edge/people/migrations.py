@@ -3,6 +3,8 @@
 import json
 import os
 import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -11,7 +13,7 @@ from mgface_edge.people.cipher import Cipher, new_row_key
 from mgface_edge.people.lookups import index_person
 from mgface_edge.people.person import Person
 from mgface_edge.people.revocation_store import RevocationTable
-from mgface_edge.people.revocations import Revocation, implied_entries
+from mgface_edge.people.revocations import Revocation, entries_for_edit, implied_entries
 
 _COLUMNS_OF_3 = (
     ("people", "slot", "INTEGER"),
@@ -87,7 +89,8 @@ def check_key(db: sqlite3.Connection, cipher: Cipher) -> None:
     cipher.open(db.execute("SELECT key FROM fingerprint_keys").fetchone()[0], "fingerprint key")
 
 
-def migrate(db: sqlite3.Connection, cipher: Cipher) -> None:
+def migrate(db: sqlite3.Connection, cipher: Cipher, kept: Iterable[Revocation] = ()) -> None:
+    """`kept` are the revocations from before a step back to format 2, which has no place for them."""
     db.execute("BEGIN IMMEDIATE")
     version = schema_version(db)
     if version > len(MIGRATIONS):
@@ -101,7 +104,7 @@ def migrate(db: sqlite3.Connection, cipher: Cipher) -> None:
         db.execute("INSERT INTO fingerprint_keys VALUES (?)", (cipher.seal(os.urandom(32), "fingerprint key"),))
     elif version < 3:
         check_key(db, cipher)
-        _give_rows_keys(db, cipher)
+        _give_rows_keys(db, cipher, kept)
     db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
     db.execute("COMMIT")
 
@@ -143,9 +146,12 @@ def in_whole_days(person: Person) -> Person:
     return replace(person, valid_from=start, valid_until=end)
 
 
-def _give_rows_keys(db: sqlite3.Connection, cipher: Cipher) -> None:
+def _give_rows_keys(db: sqlite3.Connection, cipher: Cipher, kept: Iterable[Revocation]) -> None:
     revocations = RevocationTable(db, cipher)
     is_copy = db.execute("SELECT copied FROM state").fetchone()[0]  # whose owner may since have lifted a limit
+    earlier = defaultdict(list)
+    for entry in kept:
+        earlier[entry.person_id].append(entry)
     for person_id, sealed in db.execute("SELECT id, record FROM people").fetchall():
         slot, own = new_row_key(db, cipher)
         name = None
@@ -153,7 +159,9 @@ def _give_rows_keys(db: sqlite3.Connection, cipher: Cipher) -> None:
             person = Person.from_json(json.loads(plain))
             sealed, name = own.seal(plain, f"person {person_id}"), own.seal(person.name.encode(), f"name {person_id}")
             index_person(db, cipher, slot, person)
-            for entry in [] if is_copy else implied_entries(person):
+            entries = earlier.get(person_id, [])
+            lifted_since = entries_for_edit(person, {}, entries)
+            for entry in [] if is_copy else [*entries, *lifted_since, *implied_entries(person)]:
                 revocations.add(entry)
         db.execute("UPDATE people SET slot = ?, record = ?, name = ? WHERE id = ?", (slot, sealed, name, person_id))
     for person_id, photo_id in db.execute("SELECT person_id, id FROM photos").fetchall():

@@ -132,6 +132,26 @@ class Reader:
     def templates_of(self, person_id: str, model_id: str) -> list[bytes]:
         return [vector for _, vector in self._templates(model_id, "people.id = ?", person_id)]
 
+    def block_numbers(self) -> range:
+        return range(
+            self._db.execute("SELECT coalesce(max(slot) / ? + 1, 0) FROM people", (BLOCK_SLOTS,)).fetchone()[0]
+        )
+
+    def templates_in_block(self, number: int, model_id: str) -> Iterator[tuple[str, bytes]]:
+        return self._templates(
+            model_id, "people.slot BETWEEN ? AND ?", number * BLOCK_SLOTS, (number + 1) * BLOCK_SLOTS - 1
+        )
+
+    def cached_blocks(self, model_id: str) -> set[int]:
+        return {
+            row[0] for row in self._db.execute("SELECT number FROM template_blocks WHERE model_id = ?", (model_id,))
+        }
+
+    def cached_block(self, number: int, model_id: str) -> bytes | None:
+        query = "SELECT secret, block FROM template_blocks JOIN secrets USING (slot) WHERE number = ? AND model_id = ?"
+        row = self._db.execute(query, (number, model_id)).fetchone()
+        return row and self._cipher.for_row(row[0]).open_if_intact(row[1], f"block {number} {model_id}")
+
     def photos_lacking(self, model_id: str, since: int = 0) -> list[tuple[str, str]]:
         """Person and photo ids that have no template from that model."""
         return self._db.execute(

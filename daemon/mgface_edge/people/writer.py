@@ -10,6 +10,7 @@ from typing import Any
 
 from mgface_edge.errors import UserError
 from mgface_edge.people.cipher import Cipher, new_row_key
+from mgface_edge.people.credentials import badge_digest
 from mgface_edge.people.lookups import index_person
 from mgface_edge.people.person import Person
 from mgface_edge.people.reader import BLOCK_SLOTS, Reader
@@ -37,7 +38,7 @@ class Writer(Reader):
             raise UserError(f"{record.person.id} has been erased", "Enrol them again as a new person.")
         record = enforce(record, self.revocations.of(record.person.id))
         person = record.person
-        self._check_badges(person.id, person.badges)
+        self._claim_badges(person.id, person.badges)
         self._delete_person(person.id)
         slot, _ = new_row_key(self._db, self._cipher)
         self._db.execute("INSERT INTO people VALUES (?, 0, ?, x'', ?, NULL)", (person.id, record.version - 1, slot))
@@ -54,7 +55,7 @@ class Writer(Reader):
         person = replace(before, **fields)
         if (person.valid_from, person.valid_until) != (before.valid_from, before.valid_until):
             person.check_dates()
-        self._check_badges(person_id, set(person.badges) - set(before.badges))
+        self._claim_badges(person_id, set(person.badges) - set(before.badges))
         for entry in entries_for_edit(before, fields, self.revocations.of(person_id)):
             self._add_revocation(entry)
         if person.valid_until != before.valid_until:
@@ -94,7 +95,10 @@ class Writer(Reader):
         if self.version(person_id):
             self._note_erasure()
         self.erasures.note(person_id, self._revision_of(person_id))
-        self.erasures.note_files(person_id, [photo.digest for photo in self.photos(person_id)])
+        badges = person.badges if (person := self.intact_person(person_id)) else ()
+        self.erasures.note_files(
+            person_id, [*(photo.digest for photo in self.photos(person_id)), *map(badge_digest, badges)]
+        )
         self._delete_person(person_id)
         self._db.execute("DELETE FROM revocations WHERE person_id = ?", (person_id,))
         self._add_revocation(Revocation.implied(person_id, "erased"))
@@ -111,7 +115,9 @@ class Writer(Reader):
                 if self.version(person_id):
                     changed.add(person_id)
                 self.erase(person_id)
-            wanted = erased if person_id in self.erasures else own
+            wanted = own
+            if person_id in self.erasures:
+                wanted = [entry for entry in erased if entry.id in (signatures or {})]
             new = [entry for entry in wanted if self._add_revocation(entry, (signatures or {}).get(entry.id))]
             if new and self.version(person_id) and self._enforce(person_id):
                 changed.add(person_id)
@@ -123,6 +129,12 @@ class Writer(Reader):
         self._db.execute("UPDATE state SET running_seconds = running_seconds + ?", (ran_seconds,))
         self._db.executemany("DELETE FROM expired WHERE person_id = ?", zip(counted - expired))
         self._db.executemany("INSERT INTO expired SELECT ?, running_seconds FROM state", zip(expired - counted))
+
+    def cache_block(self, number: int, model_id: str, block: bytes) -> None:
+        self._db.execute("DELETE FROM template_blocks WHERE number = ?", (number,))
+        slot, cipher = new_row_key(self._db, self._cipher)
+        row = (number, model_id, slot, cipher.seal(block, f"block {number} {model_id}"))
+        self._db.execute("INSERT INTO template_blocks VALUES (?, ?, ?, ?)", row)
 
     def note_copied(self, position: str | None) -> None:
         """How far a copy has got. It lands with the changes that it counts."""
@@ -161,10 +173,11 @@ class Writer(Reader):
                 "Make the change there, and it reaches every door.",
             )
 
-    def _check_badges(self, person_id: str, badges: Iterable[str]) -> None:
+    def _claim_badges(self, person_id: str, badges: Iterable[str]) -> None:
         for badge in () if self._for_owner else badges:  # a copy may hear of a badge's new holder first
             if (holder := self.badge_holder(badge)) and holder.id != person_id:
                 raise UserError(f"{holder.name} ({holder.id}) already has that badge", "Revoke it from them first.")
+            self.erasures.forget_file(badge_digest(badge))
 
     def _add_revocation(self, entry: Revocation, signature: str | None = None) -> bool:
         if is_new := self.revocations.add(entry, signature):
