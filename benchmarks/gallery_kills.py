@@ -31,7 +31,7 @@ def held(home: Path) -> dict[str, int]:
     """Each name with its number of photos, once every value has been decrypted."""
     with Store(home).reading() as gallery:
         records = [gallery.record(person) for person in gallery.people()]
-    assert all(portrait.crop and portrait.templates for one in records for portrait in one.samples)
+    assert all(sample.crop and sample.templates for one in records for sample in one.samples)
     if (home / "gallery.db").exists():
         with closing(sqlite3.connect(home / "gallery.db")) as db:
             assert db.execute("PRAGMA integrity_check").fetchone() == ("ok",)

@@ -88,7 +88,7 @@ class LiveGallery:
     def _follow(self, stopped: threading.Event) -> None:
         idle = True
         while not stopped.wait(POLL_SECONDS if idle else 0):
-            idle = True
+            was_idle, idle = idle, True
             try:
                 self._catch_up(POLL_SECONDS)
             except GalleryBusy:
@@ -105,6 +105,8 @@ class LiveGallery:
                 self._reembed_some()
             else:
                 idle = self._matcher.index.build_graph(POLL_SECONDS)
+                if idle and not was_idle:
+                    log.info("The search index is built.")
 
     def _catch_up(self, wait_seconds: float) -> None:
         model_id, since = self._bundle.model_id, self._position.revision
