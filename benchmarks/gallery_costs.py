@@ -91,9 +91,7 @@ def following(home: Path, bundle: Bundle, newcomers: list[Template]) -> None:
         costs.append(cpu_ms(step))
         enrol_synthetic(home, bundle.model_id, [template])
         costs.append(cpu_ms(step))
-    print(
-        f"  the daemon after an erasure or enrolment: {statistics.median(costs):.0f} ms of CPU, at most {max(costs):.0f}"
-    )
+    print(f"  the daemon after one change: {statistics.median(costs):.0f} ms of CPU, at most {max(costs):.0f}")
 
 
 def daemon(cli: Cli, scratch: Path, count: int) -> None:
