@@ -22,6 +22,11 @@ _MAX_KEY_AGE_SECONDS = 2.5
 _WINDOW_PX = 9
 _MIN_CORRELATION = 0.4
 _NOISE_SHARE = 0.15  # of a window's noise that looks like movement: the most that flat prints in grain showed
+# What tells that one side of a picture was covered. 95% of the pairs of a live face are more even than this.
+_MAX_CONTRAST_TILT = 0.3
+_MAX_NOISE_TILT = 3.5
+_HARMLESS_BLUR = 0.06  # the median change in log sharpness of a live face
+_PX_PER_BLUR = 0.8  # what more of it added on jerked prints
 
 _DOWN, _ACROSS = np.mgrid[:_SIDE_PX, :_SIDE_PX].astype(np.float32)
 _X, _Y = (_ACROSS - 48) / 30, (_DOWN - 45) / 30
@@ -84,7 +89,9 @@ class DepthFromMotion:
 
 
 def _unexplained_px(key: _Patch, patch: _Patch, region: Floats) -> float | None:
-    if (registered := _register(key, patch, region)) is None:
+    halves = [region & (_X < 0), region & (_X > 0)]
+    left, right = (np.log((key.edges[half].std() + 1e-6) / (patch.edges[half].std() + 1e-6)) for half in halves)
+    if abs(left - right) > _MAX_CONTRAST_TILT or (registered := _register(key, patch, region)) is None:
         return None
     difference, across, down = (layer * region for layer in registered)
     xx, xy, yy, xd, yd, dd = (
@@ -93,10 +100,21 @@ def _unexplained_px(key: _Patch, patch: _Patch, region: Floats) -> float | None:
     )
     # In each window, the part of the difference that a shift explains. The rest is noise, blur or changed light.
     moved = (yy * xd**2 - 2 * xy * xd * yd + xx * yd**2) / ((xx + 1e-4) * (yy + 1e-4) - xy**2)
-    noise = np.median((dd - moved)[region]) + 0.003
+    rest = dd - moved
+    noise = np.median(rest[region]) + 0.003
+    if max(rest[half].mean() for half in halves) > _MAX_NOISE_TILT * noise:
+        return None
     # Both halves must move: a finger or a glint on a print is on one side.
-    both = min(np.percentile(moved[region & half], 80) for half in (_X < 0, _X > 0))
-    return float(np.sqrt(max(both - _NOISE_SHARE * noise, 0) / (np.mean((xx + yy)[region]) + 1e-6)))
+    both = min(np.percentile(moved[half], 80) for half in halves)
+    moved_px = np.sqrt(max(both - _NOISE_SHARE * noise, 0) / (np.mean((xx + yy)[region]) + 1e-6))
+    blur = abs(_log_sharpness(key, region) - _log_sharpness(patch, region)).max()
+    return float(max(moved_px - _PX_PER_BLUR * max(blur - _HARMLESS_BLUR, 0), 0))
+
+
+def _log_sharpness(patch: _Patch, region: Floats) -> Floats:
+    """Across and down."""
+    slopes = [cv2.Sobel(patch.edges, cv2.CV_32F, dx, 1 - dx)[region].std() for dx in (1, 0)]
+    return np.log((np.array(slopes) + 1e-6) / (patch.edges[region].std() + 1e-6))
 
 
 def _register(key: _Patch, patch: _Patch, region: Floats) -> tuple[Floats, Floats, Floats] | None:
