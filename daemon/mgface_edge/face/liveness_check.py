@@ -25,10 +25,6 @@ class LivenessCheck:
         self._challenged: Floats | None = None
         self._unproven_since = self._spoof_since = math.inf
 
-    @property
-    def prompting(self) -> bool:
-        return self._challenge is not None and self.refusal is Reason.PROMPT_UNANSWERED
-
     def add(self, sample: Sample) -> None:
         self.checked_until, self._unproven_since = sample.at, min(self._unproven_since, sample.at)
         self._evidence.add(sample)
