@@ -25,7 +25,7 @@ def test_a_member_is_let_in_on_the_third_frame_and_only_once():
 
 def test_a_decided_face_is_encoded_twice_a_second_and_checked_for_liveness_no_more():
     door = Entrance().show("a", 10)
-    assert len(door.looked_at) <= 3 + 2 * 10
+    assert len(door.encoded) <= 3 + 2 * 10
     assert len(door.checked_live) == 3
 
 
@@ -196,7 +196,7 @@ def test_one_member_taken_for_two_people_is_let_in_once():
 
 def test_nothing_of_a_face_is_kept_after_its_approach():
     door = Entrance().show("x", 1)
-    look = weakref.ref(door.face.associator.approaches[0].looks[0])
+    look = weakref.ref(door.face.associator.approaches[0].pictures[0].features)
     door.nobody()
     gc.collect()
     assert look() is None
@@ -309,7 +309,7 @@ def test_someone_who_waits_with_a_poor_picture_is_told_why_and_gets_in_on_mendin
 
 def test_with_a_button_nobody_is_looked_at_until_it_is_pressed_and_a_press_is_good_for_one():
     door = Entrance(needs_button=True).show("a", 5)
-    assert not door.looked_at
+    assert not door.encoded
     door.controller.press_button()
     assert door.show("a", 1).show("b", 2).outcomes() == [("a", "granted")]
 

@@ -1,11 +1,15 @@
 """The real decision logic on made-up faces and a made-up clock."""
 
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import numpy as np
 
 from mgface_edge.domain import Candidate, FaceFeatures, Frame, Match, unit
 from mgface_edge.face.authenticator import FaceAuthenticator
+from mgface_edge.face.bundle import Limits
+from mgface_edge.face.cues import Cues
+from mgface_edge.face.doorway import Surroundings
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.people.person import Person
 from mgface_edge.reasons import Reason
@@ -22,14 +26,19 @@ class Visitor:
 
     who: str
     liveness: float = 5.0
+    """The networks' log odds."""
+    doorway: float | None = 0.8
+    depth_px: float = 0.4
+    turn: float = 0.0
     masked: bool = False
     false_accept_rate: float | None = None
     flaw: Reason | None = None
     like: tuple[str, float] | None = None
     walking: bool = False
     confidence: float = 1.0
+    size_px: float = 100.0
 
-    def look(self) -> FaceFeatures:
+    def features(self) -> FaceFeatures:
         axes = dict(zip(EVERYONE, np.eye(len(EVERYONE)), strict=True))
         other, cosine = self.like or (self.who, 0)
         embedding = unit(np.sqrt(1 - cosine**2) * axes[self.who] + cosine * axes[other])
@@ -52,12 +61,16 @@ class Entrance(Rig):
     def __init__(self, rules=None, needs_button=False, liveness=True, fps=30):
         super().__init__([Person(who, who.upper()) for who in MEMBERS], rules, "button" if needs_button else "face")
         self.lag_seconds, self.fps = 0.0, fps
-        self.spent, self.looked_at, self.checked_live = [], [], []
-        check = self._liveness if liveness else None
-        self.face = FaceAuthenticator(None, self._look_at, check, self, STRANGER_RATE, self._face_now)
+        self.spent, self.encoded, self.checked_live = [], [], []
+        self.verified = []
+        cues = SimpleNamespace(measure=self._measure, forget_before=lambda at: None, doorway=SimpleNamespace(state=""))
+        analyzer = SimpleNamespace(
+            detector=None, analyze=self._analyze, cues=liveness and cues or None, limits=Limits()
+        )
+        self.face = FaceAuthenticator(analyzer, self, STRANGER_RATE, self._face_now)
         self._seen, self._in_view = {}, frozenset()
 
-    def show(self, visitor, seconds, track=0, behind=(), cut=True):
+    def show(self, visitor, seconds, track=0, behind=(), cut=True, beside=()):
         """`behind`: the tracks of other faces in view. Without `cut`, the tracker notices no change."""
         visitor = Visitor(visitor) if isinstance(visitor, str) else visitor
         began = self.now
@@ -67,7 +80,8 @@ class Entrance(Rig):
             steady_since = began if cut else steady_since
             self._seen[track] = (first_seen_at, self.now, steady_since)
             standing_since = self.now if visitor.walking else steady_since
-            detection = Detection(Frame(None, self.now), visitor, track, first_seen_at, steady_since, standing_since)
+            times = first_seen_at, steady_since, standing_since
+            detection = Detection(Frame(None, self.now), visitor, track, *times, tuple(map(Visitor, beside)))
             self._attend(Scene(self.now, frozenset({track, *behind}), detection))
         return self
 
@@ -91,11 +105,18 @@ class Entrance(Rig):
     def granted(self):
         return [decision.person_id for decision in self.decisions if decision.granted]
 
-    def match(self, look):
-        nearest = EVERYONE[int(look.patches[1:].argmax())]
+    def match(self, features):
+        nearest = EVERYONE[int(features.patches[1:].argmax())]
         best = Candidate(nearest if nearest in MEMBERS else "a", 0.5)
-        route = "patch" if look.masked else "global"
-        return _Ticket(route, look.masked, (best,), float(np.exp(look.patches[0])), spent=self.spent)
+        route = "patch" if features.masked else "global"
+        return _Ticket(route, features.masked, (best,), float(np.exp(features.patches[0])), spent=self.spent)
+
+    def verify(self, features, person_id):
+        self.verified.append(person_id)
+        match = self.match(features)
+        if match.candidates[0].person_id == person_id:
+            return match
+        return _Ticket(match.route, match.masked, (Candidate(person_id, 0.0),), 0.5, spent=self.spent)
 
     def no_frame(self):
         """The decisions that a moment without a frame brings."""
@@ -119,10 +140,12 @@ class Entrance(Rig):
         self.controller.tick()
         self.now += 1 / self.fps
 
-    def _look_at(self, detection):
-        self.looked_at.append(detection.face)
-        return detection.face.flaw or detection.face.look()
+    def _analyze(self, detection):
+        self.encoded.append(detection.face)
+        return detection.face.flaw or detection.face.features()
 
-    def _liveness(self, detection, masked):
+    def _measure(self, detection, masked):
         self.checked_live.append((detection.face, masked))
-        return detection.face.liveness
+        face = detection.face
+        seen = Surroundings(face.doorway, face.doorway, bool(detection.others))
+        return Cues(seen, face.depth_px, face.liveness, face.liveness, face.turn)

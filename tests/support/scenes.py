@@ -60,7 +60,9 @@ def person(bundle, photo, seconds=2, doorway=None, depth=1.0, sway=1.0, centre=(
     for number in range(round(seconds * FPS)):
         swing, nod = float(np.sin(0.7 * number)), float(np.cos(0.5 * number))
         moved_x, moved_y = x - 0.04 * sway * swing, y - 0.02 * sway * nod
-        inside = np.maximum(1 - np.hypot(moved_x / 0.85, (moved_y + 0.05) / 1.1), 0.5 * (moved_y - 0.45 - moved_x**2 / 4))
+        inside = np.maximum(
+            1 - np.hypot(moved_x / 0.85, (moved_y + 0.05) / 1.1), 0.5 * (moved_y - 0.45 - moved_x**2 / 4)
+        )
         share = np.clip(6 * inside, 0, 1)
         across = (moved_x + 0.012 * depth * swing * relief) * face_px * scale + float(face.centre[0])
         down = (moved_y + 0.008 * depth * nod * relief) * face_px * scale + float(face.centre[1])

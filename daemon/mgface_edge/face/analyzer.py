@@ -1,36 +1,51 @@
-"""The models' opinion of one sighting."""
+"""The models that a door runs on the nearest face."""
 
-import numpy as np
+import logging
+from pathlib import Path
+
+import cv2
 
 from mgface_edge.access.settings import IntentSettings, LivenessSettings
-from mgface_edge.domain import Face, FaceFeatures
+from mgface_edge.domain import FaceFeatures, Frame
 from mgface_edge.errors import UserError
 from mgface_edge.face.align import align
 from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.cues import CueMeter
 from mgface_edge.face.detector import Detector
+from mgface_edge.face.doorway import Doorway
 from mgface_edge.face.encoder import Encoder
-from mgface_edge.face.liveness import Liveness, has_liveness
 from mgface_edge.face.quality import find_flaw
 from mgface_edge.face.runtime import Model
 from mgface_edge.face.scene import Detection
+from mgface_edge.face.spoof_networks import PAPER_MODEL, SpoofNetworks, has_liveness
 from mgface_edge.reasons import Reason
+
+log = logging.getLogger(__name__)
 
 
 class FaceAnalyzer:
     def __init__(
-        self, bundle: Bundle, intent: IntentSettings, liveness: LivenessSettings, backbone: Model | None = None
+        self,
+        bundle: Bundle,
+        intent: IntentSettings,
+        liveness: LivenessSettings,
+        backbone: Model | None = None,
+        home: Path | None = None,
     ) -> None:
+        """The doorway is kept in `home`, if there is one."""
         if liveness.enabled and not has_liveness(bundle):
             raise UserError(
                 "The models were converted without the two MiniFASNet files, so a photo would open the door",
                 "Run `mgface-edge convert` again with them, or accept that risk with liveness.enabled = false.",
             )
-        self.detector = Detector(bundle)
-        self._encoder = Encoder(bundle, backbone)
-        self._liveness = Liveness(bundle) if liveness.enabled else None
+        self.detector, self.limits, self.doorway = Detector(bundle), bundle.limits, Doorway(home)
+        self.cues = CueMeter(SpoofNetworks(bundle), self.doorway) if liveness.enabled else None
+        """None where anti-spoofing is off."""
+        self._bundle, self._encoder = bundle, Encoder(bundle, backbone)
         self._min_face_share = intent.min_face_percent / 100
+        self._mirror = True
 
-    def look_at(self, detection: Detection) -> FaceFeatures | Reason:
+    def analyze(self, detection: Detection) -> FaceFeatures | Reason:
         """A face that is far off, turned away or badly seen is not encoded."""
         image, face = detection.frame.image, detection.face
         if face.size_px < self._min_face_share * min(image.shape[:2]):
@@ -38,22 +53,18 @@ class FaceAnalyzer:
         crop = align(image, face)
         if flaw := find_flaw(image, face, crop):
             return flaw
-        look = self._encoder.encode(crop)
-        return Reason.COVERED if look.covered else look
-
-    def liveness(self, detection: Detection, masked: bool) -> float:
-        assert self._liveness
-        return self._liveness.score(detection.frame.image, detection.face, masked)
+        # A mirror image has errors of its own, so pooling the two evens them out at no cost.
+        self._mirror = not self._mirror
+        features = self._encoder.encode(cv2.flip(crop, 1) if self._mirror else crop)
+        return Reason.COVERED if features.covered else features
 
     def warm_up(self, height: int, width: int) -> FaceFeatures:
         """A model's first run is its slowest, and the first person at the door should not pay for it."""
-        image = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
-        landmarks = np.array([[30.0, 40], [70, 40], [50, 60], [35, 80], [65, 80]])
-        face = Face(np.array([10.0, 10, 80, 90]), landmarks, 1)
+        image = self._bundle.mean_face(height, width)
         self.detector.detect(image)
-        self.detector.detect_near(image, face)
-        crop = align(image, face)
-        find_flaw(image, face, crop)
-        if self._liveness:
-            self._liveness.score(image, face, masked=False)
-        return self._encoder.encode(crop)
+        face = self.detector.find_in_photo(image)[0]
+        if self.cues:
+            self.cues.measure(Detection(Frame(image, 0), face, 0, 0, 0, 0), masked=False)
+            if not self._bundle.has(PAPER_MODEL):
+                log.warning("An earlier version made the models, so a paper mask can pass. Run `mgface-edge convert`.")
+        return self._encoder.encode(align(image, face))

@@ -1,25 +1,23 @@
-"""The evidence about one person's visit to the door. It is dropped when they leave."""
+"""The evidence about one person at the door. It is dropped when they leave."""
 
+import math
 import uuid
 from collections import deque
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 from mgface_edge.domain import FaceFeatures, Match
 from mgface_edge.face.false_accept_budget import JUDGEMENTS
+from mgface_edge.face.liveness_check import LivenessCheck
 from mgface_edge.face.scene import Detection
 from mgface_edge.reasons import Reason
 
-# Cosines between looks from one camera. In the NUAA and Intel clips, bare or masked, 99% of the pairs of different
-# people were under 0.37, and in all but three clips of one person every pair was over 0.5.
-SAME_FACE = 0.45
-OTHER_FACE = 0.35
-
-LOOKS_FOR_A_JUDGEMENT = 3
-_LOOKS_POOLED = 5
-_LOOK_SECONDS = 0.1
+MIN_PICTURES = 3
+_PICTURES_POOLED = 5
+_ENCODE_SECONDS = 0.09  # just under a frame of a 10 fps camera
 _RECHECK_SECONDS = 0.5
-_MOST_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 _SURE_OF_MASK = 0.8
 
 
@@ -28,26 +26,33 @@ class State(Enum):
     """Too few good pictures yet."""
     RECOGNISING = auto()
     CHECKING_LIVENESS = auto()
+    PROMPTING = auto()
     AUTHENTICATED = auto()
     """Recognised and live. The controller is told so at each new picture."""
     ADMITTED = auto()
     REFUSED = auto()
 
 
+class Picture(NamedTuple):
+    detection: Detection
+    features: FaceFeatures
+
+
 @dataclass(eq=False)
 class Attempt:
-    """One round of judgements, all with the mask on or all with it off."""
+    """One round of comparisons with the gallery, all with the mask on or all with it off."""
 
-    masked: bool
-    allowance: float = 0.0
+    allowance: float
+    liveness: LivenessCheck | None
     judgements: int = 0
-    judged_at: float = float("-inf")
+    judged_at: float = -math.inf
     match: Match | None = None
     recognised: FaceFeatures | None = None
-    """The pooled look that `match` recognised. Only faces like it count towards liveness."""
-    liveness: list[float] = field(default_factory=list)
-    refusal: Reason = Reason.LEFT_TOO_SOON
-    """Why the door is still shut."""
+    """The pooled features that `match` recognised."""
+    masked: bool = False
+    stale_since: float = math.inf
+    mismatch: Reason = Reason.LEFT_TOO_SOON
+    """Why the gallery has not recognised the face."""
 
     def judgement_is_due(self, at: float) -> bool:
         return not self.spent and at - self.judged_at >= JUDGEMENTS[self.judgements].after_seconds
@@ -56,18 +61,34 @@ class Attempt:
     def spent(self) -> bool:
         return self.judgements == len(JUDGEMENTS)
 
+    @property
+    def unproven(self) -> Reason | None:
+        """Why the face is not known to be live."""
+        return self.liveness.refusal if self.liveness else None
+
+    @property
+    def refusal(self) -> Reason:
+        """Why the door is still shut. Liveness comes first, so that it never tells whose picture is shown."""
+        if self.recognised and self.stale_since < math.inf:
+            return self.unproven or Reason.STALE_FRAME
+        return self.unproven or self.mismatch
+
 
 @dataclass(eq=False)
 class Approach:
+    same_face: float
+    """The cosine from which two embeddings are plainly one face."""
     track: int | None
     first_seen_at: float
     seen_at: float
-    looks: deque[FaceFeatures] = field(default_factory=lambda: deque(maxlen=_LOOKS_POOLED))
-    unchecked: deque[Detection] = field(default_factory=lambda: deque(maxlen=LOOKS_FOR_A_JUDGEMENT))
-    """The very faces behind the newest looks, until their liveness is measured."""
+    pictures: deque[Picture] = field(default_factory=lambda: deque(maxlen=_PICTURES_POOLED))
+    """The newest, all plainly of one face."""
     newest: FaceFeatures | None = None
-    examined_at: float = float("-inf")
-    looked_at: float = float("-inf")
+    examined_at: float = -math.inf
+    encoded_at: float = -math.inf
+    changed_at: float = -math.inf
+    """When the face last turned into another."""
+    crowded_at: float = -math.inf
     flaw: Reason | None = None
     wants_in: bool = False
     """False for someone who is only passing by."""
@@ -76,7 +97,7 @@ class Approach:
     person_id: str | None = None
     outcome: Reason | None = None
     """GRANTED once it is authenticated, or why it was refused."""
-    settled_at: float = float("-inf")
+    settled_at: float = -math.inf
     let_in: bool = False
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -86,54 +107,63 @@ class Approach:
             return State.ADMITTED
         if self.outcome:
             return State.AUTHENTICATED if self.outcome is Reason.GRANTED else State.REFUSED
-        if self.person_id:
-            return State.CHECKING_LIVENESS
-        return State.RECOGNISING if self.attempt else State.WATCHING
+        if not self.attempt:
+            return State.WATCHING
+        if self.attempt.unproven:
+            return State.PROMPTING if self.attempt.unproven is Reason.PROMPT_UNANSWERED else State.CHECKING_LIVENESS
+        return State.RECOGNISING
 
-    def wants_a_look(self, detection: Detection) -> bool:
-        """Every frame at first; then a few a second; once decided, only to notice a change of person."""
-        # Someone recognised is waiting on liveness alone, which another frame or two mostly settles.
-        at_once = _LOOKS_POOLED if self.person_id else LOOKS_FOR_A_JUDGEMENT
-        if detection.steady_since > self.examined_at or (not self.outcome and len(self.looks) < at_once):
+    def needs_encoding(self, detection: Detection) -> bool:
+        """Every frame at first; then ten a second; once decided, only enough to notice a change of person."""
+        if detection.steady_since > self.examined_at or (not self.outcome and len(self.pictures) < _PICTURES_POOLED):
             return True
-        changing = self.attempt and self.newest and self.newest.masked != self.attempt.masked and not self.let_in
-        return detection.at - self.examined_at >= (_RECHECK_SECONDS if self.outcome and not changing else _LOOK_SECONDS)
+        decided = self.outcome and not self._may_try_again()
+        return detection.at - self.examined_at >= (_RECHECK_SECONDS if decided else _ENCODE_SECONDS)
 
-    def likeness(self, look: FaceFeatures) -> float:
-        return max((float(look.embedding @ mine.embedding) for mine in self.looks), default=-1.0)
+    def similarity(self, features: FaceFeatures) -> float:
+        return max(self._similarities(features), default=-1.0)
 
-    def add(self, detection: Detection, look: FaceFeatures) -> None:
-        """Looks are pooled only with looks of plainly the same face."""
-        self.newest, self.looked_at, self.flaw = look, detection.at, None
-        if not all(look.embedding @ mine.embedding >= SAME_FACE for mine in self.looks):
-            if self.outcome and self.likeness(look) < SAME_FACE:
+    def add(self, detection: Detection, features: FaceFeatures) -> None:
+        self.newest, self.encoded_at, self.flaw = features, detection.at, None
+        if min(self._similarities(features), default=1) < self.same_face:
+            if self.outcome and self.similarity(features) < self.same_face:
                 return
-            self.looks.clear()
-            self.unchecked.clear()
-        self.looks.append(look)
-        self.unchecked.append(detection)
-        recognised = self.attempt.recognised if self.attempt and not self.outcome else None
-        if self.attempt and recognised and look.embedding @ recognised.embedding < SAME_FACE:
+            self.pictures.clear()
+            self.changed_at = detection.at
+        self.pictures.append(Picture(detection, features))
+        if self.attempt and self.attempt.recognised and not self.outcome and not self.shows_recognised_face():
             self.attempt.recognised = self.person_id = None
-            self.attempt.liveness = [score for score in self.attempt.liveness if score < 0]
-        if self._changed_mask() and self.attempts < _MOST_ATTEMPTS:
+        if self._changed_mask() and self.attempts < _MAX_ATTEMPTS:
             self.try_again(detection.at)
 
+    def shows_recognised_face(self) -> bool:
+        recognised = self.attempt.recognised if self.attempt else None
+        return bool(recognised and self.newest and self.newest.embedding @ recognised.embedding >= self.same_face)
+
     def pooled(self) -> FaceFeatures | None:
-        return FaceFeatures.pool(self.looks) if len(self.looks) >= LOOKS_FOR_A_JUDGEMENT else None
+        enough = len(self.pictures) >= MIN_PICTURES
+        return FaceFeatures.pool([picture.features for picture in self.pictures]) if enough else None
 
     def try_again(self, at: float) -> None:
-        """Someone refused has lowered their mask, put one on, or pressed the button again."""
+        """Someone refused has lowered their mask, put one on, pressed the button again or shown a badge."""
         if self.let_in:
             return
         if self.outcome:
             self.first_seen_at = at
         self.attempt = self.outcome = self.person_id = None
-        while len(self.looks) > LOOKS_FOR_A_JUDGEMENT:
-            self.looks.popleft()
+        while len(self.pictures) > MIN_PICTURES:
+            self.pictures.popleft()
+
+    def _similarities(self, features: FaceFeatures) -> list[float]:
+        return [float(features.embedding @ picture.features.embedding) for picture in self.pictures]
+
+    def _may_try_again(self) -> bool:
+        """The newest picture suggests that the mask has gone on or come off."""
+        changed = self.attempt and self.newest and self.newest.masked != self.attempt.masked
+        return bool(changed) and not self.let_in and self.attempts < _MAX_ATTEMPTS
 
     def _changed_mask(self) -> bool:
-        if self.attempt is None or len(self.looks) < LOOKS_FOR_A_JUDGEMENT:
+        if self.attempt is None or len(self.pictures) < MIN_PICTURES:
             return False
-        newest = [look.mask_probability for look in self.looks][-LOOKS_FOR_A_JUDGEMENT:]
+        newest = [picture.features.mask_probability for picture in self.pictures][-MIN_PICTURES:]
         return max(newest) <= 1 - _SURE_OF_MASK if self.attempt.masked else min(newest) >= _SURE_OF_MASK

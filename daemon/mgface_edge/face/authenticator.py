@@ -1,41 +1,48 @@
 """Turns frames into face credentials: who it is, and whether they are really there. It knows nothing of the rules."""
 
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
 from mgface_edge.camera.feed import Repeat
 from mgface_edge.credentials import FaceCredential, FaceLeft, FaceRequest
-from mgface_edge.domain import FaceFeatures, Frame, Match
+from mgface_edge.domain import FaceFeatures, Floats, Frame, Match
 from mgface_edge.events import Alarm, Event
 from mgface_edge.face.align import align
-from mgface_edge.face.approach import SAME_FACE, Approach, Attempt, State
+from mgface_edge.face.analyzer import FaceAnalyzer
+from mgface_edge.face.approach import Approach, Attempt, State
 from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.challenge import Challenges
+from mgface_edge.face.evidence import Sample
 from mgface_edge.face.false_accept_budget import JUDGEMENTS, FalseAcceptBudget
+from mgface_edge.face.liveness_check import LivenessCheck
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.face.spoofs import Spoofs
 from mgface_edge.face.tracker import Tracker
 from mgface_edge.reasons import Reason
 
 FRESH_SECONDS = 0.5
-_PATIENCE_SECONDS = 3.0
+_STALE_SECONDS = 3.0
 _PRESENT_SECONDS = 0.7
 _BLIND_SECONDS = 5.0  # a camera that stalls and comes back must not find the same person new
-_PLAIN_SPOOF_SCORE = -6.0  # no bare live frame of NUAA scores under -3.5, and 95% of its prints score under -8
-_ENOUGH_LIVENESS = 3.0  # the most that NUAA's bare live tuning clips all reach in three frames, of 1.5, 3 and 6
+_COMPANION_SIZE = 0.5  # of the nearest face: a smaller one is only in the background
+_CROWDED_SECONDS = 1.0
+_CROWD_MAY_EXPLAIN = (Reason.UNKNOWN, Reason.LEFT_TOO_SOON, Reason.PROMPT_UNANSWERED, Reason.TOO_MANY_PROMPTS)
 
 FaceEvent = FaceCredential | FaceLeft | Event
 
 
 class Gallery(Protocol):
     def match(self, features: FaceFeatures, /) -> Match: ...
+    def verify(self, features: FaceFeatures, person_id: str, /) -> Match: ...
 
 
 @dataclass(frozen=True)
 class NearestFace:
-    """For the screen."""
+    """For the screen. Until a face is known to be live, nothing here depends on whose it is."""
 
     approach_id: str = ""
     flaw: Reason | None = None
@@ -43,27 +50,24 @@ class NearestFace:
     """Why it has not passed so far, once that is more than one unlucky picture."""
     masked: bool = False
     wants_in: bool = True
+    box: Floats | None = field(default=None, compare=False)
 
 
 class FaceAuthenticator:
     """Only the main loop calls it."""
 
     def __init__(
-        self,
-        tracker: Tracker,
-        analyze: Callable[[Detection], FaceFeatures | Reason],
-        liveness: Callable[[Detection, bool], float] | None,
-        gallery: Gallery,
-        stranger_rate: float,
-        now: Callable[[], float] = time.monotonic,
+        self, analyzer: FaceAnalyzer, gallery: Gallery, stranger_rate: float, now: Callable[[], float] = time.monotonic
     ) -> None:
-        """`liveness` is also told whether the face is masked. With none, every face counts as live."""
-        self._tracker, self._liveness, self._gallery, self._now = tracker, liveness, gallery, now
-        self.associator = TrackAssociator(analyze)
+        self._cues, self._limits, self._gallery, self._now = analyzer.cues, analyzer.limits, gallery, now
+        self._tracker = Tracker(analyzer.detector, ignore_posters=self._cues is not None)
+        self.associator = TrackAssociator(analyzer.analyze, analyzer.limits)
         self.budget = FalseAcceptBudget(stranger_rate)
+        self.challenges = Challenges()
         self.spoofs = Spoofs()
-        self._seen_at = float("-inf")
-        self._alarm: bool | None = None
+        self._seen_at = -math.inf
+        self._box: Floats | None = None
+        self._alarms: dict[str, bool] = {}
 
     def process(self, frame: Frame | None, request: FaceRequest) -> Iterator[FaceEvent]:
         """`frame` is None for a moment without one."""
@@ -71,6 +75,10 @@ class FaceAuthenticator:
             self._seen_at = self._now()
             return self._see_off(self._now() - _BLIND_SECONDS)
         scene = self._tracker.hold(frame.captured_at) if isinstance(frame, Repeat) else self._tracker.follow(frame)
+        if not scene.repeated:
+            self._box = scene.nearest.face.box if scene.nearest else None
+        if self._cues:
+            self._cues.watch(frame, scene)
         return self.process_scene(scene, request)
 
     def process_scene(self, scene: Scene, request: FaceRequest) -> Iterator[FaceEvent]:
@@ -83,91 +91,111 @@ class FaceAuthenticator:
         if approach and scene.nearest:
             yield from self._advance(approach, scene.nearest, request)
         yield from self._see_off(scene.at)
-        if (alarm := self.spoofs.alarm(scene.at)) != self._alarm:
-            self._alarm = alarm
-            yield Alarm("spoofing", alarm)
+        tampered = bool(self._cues and self._cues.doorway.state == "changed")
+        for name, active in (("spoofing", self.spoofs.alarm(scene.at)), ("camera_tamper", tampered)):
+            if self._alarms.get(name) != active:
+                self._alarms[name] = active
+                yield Alarm(name, active)
 
     def close(self) -> Iterator[FaceEvent]:
-        return self._see_off(float("inf"))
+        return self._see_off(math.inf)
 
     @property
     def nearest(self) -> NearestFace | None:
         present = (one for one in self.associator.approaches if self._seen_at - one.seen_at < _PRESENT_SECONDS)
         if not (approach := max(present, key=lambda one: one.examined_at, default=None)):
             return None
-        attempt = None if approach.outcome else approach.attempt
-        refusal = attempt.refusal if attempt and (attempt.judgements > 1 or attempt.recognised) else None
-        masked = bool(approach.looks) and all(features.masked for features in approach.looks)
-        return NearestFace(approach.id, approach.flaw, refusal, masked, approach.wants_in)
+        attempt, refusal = approach.attempt, None
+        if attempt and approach.state is State.RECOGNISING and (attempt.judgements > 1 or attempt.recognised):
+            refusal = _allowing_for_a_crowd(approach, attempt.refusal)
+        masked = bool(approach.pictures) and all(picture.features.masked for picture in approach.pictures)
+        return NearestFace(approach.id, approach.flaw, refusal, masked, approach.wants_in, self._box)
 
     def _advance(self, approach: Approach, detection: Detection, request: FaceRequest) -> Iterator[FaceEvent]:
         if approach.person_id is None:
             self.budget.note_stranger(detection.at)
-        if approach.outcome and self._is_another_member(approach):
+        if any(other.size_px >= _COMPANION_SIZE * detection.face.size_px for other in detection.others):
+            approach.crowded_at = detection.at
+        if approach.outcome and not request.claimed_person_id and self._is_another_member(approach):
             self.associator.hand_over(approach, detection)
         elif not request.wanted:
             approach.wants_in &= approach.attempt is not None
         elif approach.outcome and request.asked_at > approach.settled_at:
             approach.try_again(detection.at)
         elif approach.state is State.AUTHENTICATED:
-            if self._is_still_there(approach):
+            if approach.shows_recognised_face() and self._is_fresh(approach) and self._is_still_live(approach):
                 yield self._credential(approach)
-        elif not approach.outcome and (reason := self._weigh(approach)):
-            self._settle(approach, reason)
-            yield self._credential(approach)
+        elif not approach.outcome and (features := approach.pooled()):
+            attempt = self._attempt(approach, features, request)
+            if reason := self._weigh(approach, attempt, features):
+                yield self._settle(approach, reason)
+            elif attempt.liveness and (prompt := attempt.liveness.take_prompt()):
+                yield replace(prompt, approach_id=approach.id)
 
-    def _weigh(self, approach: Approach) -> Reason | None:
-        """The outcome, or None while more pictures could change it."""
-        features = approach.pooled()
-        if features is None:
-            return None
-        if approach.attempt is None:
-            approach.attempt = Attempt(features.masked, self.budget.open_attempt(approach.looked_at))
+    def _attempt(self, approach: Approach, features: FaceFeatures, request: FaceRequest) -> Attempt:
+        """The approach's attempt, compared with the gallery if that is due."""
+        attempt, claimed, at = approach.attempt, request.claimed_person_id, approach.encoded_at
+        if attempt is None:
+            liveness = LivenessCheck(self.challenges, self._limits.same_face) if self._cues else None
+            attempt = approach.attempt = Attempt(self.budget.open_attempt(at), liveness, masked=features.masked)
             approach.attempts += 1
-        attempt = approach.attempt
-        if attempt.recognised is None and attempt.judgement_is_due(approach.looked_at):
-            self._recognise(approach, attempt, features)
-        if approach.person_id is None:
-            return attempt.refusal if attempt.spent else None
+        if attempt.recognised is None and attempt.judgement_is_due(at):
+            attempt.match = self._gallery.verify(features, claimed) if claimed else self._gallery.match(features)
+            verdict = attempt.match.verdict(attempt.allowance * JUDGEMENTS[attempt.judgements].share)
+            attempt.judgements, attempt.judged_at = attempt.judgements + 1, at
+            if verdict is Reason.GRANTED:
+                attempt.recognised, attempt.masked = features, features.masked
+                approach.person_id = attempt.match.candidates[0].person_id
+            else:
+                attempt.mismatch = verdict
+        return attempt
+
+    def _weigh(self, approach: Approach, attempt: Attempt, features: FaceFeatures) -> Reason | None:
+        """The outcome, or None while more pictures could change it."""
         # One person can be taken for two, say as their mask comes off. The controller sees one approach.
         for earlier in self.associator.approaches:
-            if earlier is not approach and earlier.person_id == approach.person_id:
+            if earlier is not approach and approach.person_id and earlier.person_id == approach.person_id:
                 earlier.wants_in = False
                 if earlier.let_in:
                     approach.id = earlier.id
                     return Reason.GRANTED
-        reason = self._check_liveness(approach, attempt, approach.person_id)
-        patient = approach.looked_at - attempt.judged_at < _PATIENCE_SECONDS
-        if reason in (Reason.SPOOF, Reason.STALE_FRAME) and patient and not _plainly_spoofed(attempt.liveness):
-            attempt.refusal = reason
-            return None
-        return reason
+        liveness = self._check_liveness(approach, attempt, attempt.recognised or features)
+        if liveness is not Reason.GRANTED:
+            return liveness
+        if approach.person_id is None:
+            return attempt.mismatch if attempt.spent else None
+        if self.spoofs.must_wait(approach.person_id, approach.encoded_at):
+            return Reason.TOO_MANY_SPOOFS
+        if self._is_fresh(approach):
+            return Reason.GRANTED
+        attempt.stale_since = min(attempt.stale_since, approach.encoded_at)
+        return Reason.STALE_FRAME if approach.encoded_at - attempt.stale_since >= _STALE_SECONDS else None
 
-    def _recognise(self, approach: Approach, attempt: Attempt, features: FaceFeatures) -> None:
-        attempt.match = self._gallery.match(features)
-        verdict = attempt.match.verdict(attempt.allowance * JUDGEMENTS[attempt.judgements].share)
-        attempt.judgements += 1
-        attempt.judged_at = approach.looked_at
-        if verdict is Reason.GRANTED:
-            attempt.recognised, attempt.masked = features, features.masked
-            approach.person_id = attempt.match.candidates[0].person_id
-        else:
-            attempt.refusal = verdict
+    def _check_liveness(self, approach: Approach, attempt: Attempt, face: FaceFeatures) -> Reason | None:
+        if not attempt.liveness:
+            return Reason.GRANTED
+        self._measure(approach, attempt)
+        return attempt.liveness.settle(face.embedding)
 
-    def _check_liveness(self, approach: Approach, attempt: Attempt, person_id: str) -> Reason:
-        if self._liveness:
-            if self.spoofs.must_wait(person_id, approach.looked_at):
-                return Reason.TOO_MANY_SPOOFS
-            while approach.unchecked:
-                attempt.liveness.append(self._liveness(approach.unchecked.popleft(), attempt.masked))
-            if not looks_live(attempt.liveness):
-                return Reason.SPOOF
-        return Reason.GRANTED if self._now() - approach.looked_at <= FRESH_SECONDS else Reason.STALE_FRAME
+    def _is_still_live(self, approach: Approach) -> bool:
+        """A face that has jumped or changed since it passed may have been swapped for its picture."""
+        attempt, steady_since = approach.attempt, approach.pictures[-1].detection.steady_since
+        if not (attempt and attempt.liveness and attempt.recognised) or steady_since <= attempt.liveness.live_at:
+            return True
+        self._measure(approach, attempt)
+        return attempt.liveness.is_live(attempt.recognised.embedding)
 
-    def _is_still_there(self, approach: Approach) -> bool:
-        recognised = approach.attempt.recognised if approach.attempt else None
-        same = recognised and approach.newest and approach.newest.embedding @ recognised.embedding >= SAME_FACE
-        return bool(same) and self._now() - approach.looked_at <= FRESH_SECONDS
+    def _measure(self, approach: Approach, attempt: Attempt) -> None:
+        assert self._cues and attempt.liveness
+        self._cues.forget_before(approach.changed_at)
+        for detection, features in approach.pictures:
+            if detection.at > attempt.liveness.checked_until:
+                cues = self._cues.measure(detection, features.masked or attempt.masked)
+                since = max(detection.steady_since, approach.changed_at)
+                attempt.liveness.add(Sample(detection.at, since, features.embedding, cues))
+
+    def _is_fresh(self, approach: Approach) -> bool:
+        return self._now() - approach.encoded_at <= FRESH_SECONDS
 
     def _is_another_member(self, approach: Approach) -> bool:
         """Whether the next in line is a look-alike of someone recognised. They are then judged like anyone else."""
@@ -181,20 +209,21 @@ class FaceAuthenticator:
         for approach in self.associator.departed(at):
             if approach.wants_in and not approach.outcome:
                 refusal = approach.attempt.refusal if approach.attempt else approach.flaw
-                self._settle(approach, refusal or Reason.LEFT_TOO_SOON)
-                yield self._credential(approach)
+                yield self._settle(approach, refusal or Reason.LEFT_TOO_SOON)
             if all(other.id != approach.id for other in self.associator.approaches):
                 yield FaceLeft(approach.id)
 
-    def _settle(self, approach: Approach, reason: Reason) -> None:
-        approach.outcome, approach.settled_at = reason, self._now()
-        if reason is Reason.SPOOF and approach.person_id:
+    def _settle(self, approach: Approach, reason: Reason) -> FaceCredential:
+        approach.outcome, approach.settled_at = _allowing_for_a_crowd(approach, reason), self._now()
+        if reason is Reason.SPOOF:
             self.spoofs.note(approach.person_id, approach.seen_at)
+        return self._credential(approach)
 
     def _credential(self, approach: Approach) -> FaceCredential:
         match = approach.attempt.match if approach.attempt else None
         refusal = None if approach.outcome is Reason.GRANTED else approach.outcome
-        best = max(approach.unchecked, key=lambda one: one.face.confidence, default=None) if refusal else None
+        detections = [picture.detection for picture in approach.pictures if refusal]
+        best = max(detections, key=lambda one: one.face.confidence, default=None)
         return FaceCredential(
             approach.id,
             approach.person_id,
@@ -208,10 +237,7 @@ class FaceAuthenticator:
         )
 
 
-def looks_live(scores: Sequence[float]) -> bool:
-    """Every score of an attempt counts, so a print gains nothing by waiting, and a thin margin needs a long run."""
-    return sum(scores) >= _ENOUGH_LIVENESS and not _plainly_spoofed(scores)
-
-
-def _plainly_spoofed(scores: Sequence[float]) -> bool:
-    return any(score < _PLAIN_SPOOF_SCORE for score in scores)
+def _allowing_for_a_crowd(approach: Approach, reason: Reason) -> Reason:
+    """Only the nearest face is judged, so whoever stands behind it is told what to do, member or not."""
+    crowded = approach.encoded_at - approach.crowded_at < _CROWDED_SECONDS
+    return Reason.ONE_AT_A_TIME if crowded and reason in _CROWD_MAY_EXPLAIN else reason

@@ -1,6 +1,7 @@
 """Weighs the cues of one attempt. A face is live only on evidence that it is no picture and that it is here."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 from enum import Enum, auto
 from statistics import fmean, median
@@ -11,6 +12,7 @@ from mgface_edge.face.cues import Cues
 # The figures behind each constant are in docs/figures/anti-spoofing.md.
 MIN_SAMPLES = 3
 _RECENT_SAMPLES = 5
+_MAX_SAMPLES = 600
 _DEPTH_SECONDS = 8.0
 _EVEN_DEPTH_PX = 0.12  # flat prints reach 0.09 in grain; live faces 0.14 and more
 _MAX_DEPTH_LOG_ODDS = 2.5  # real paper sometimes moves as much as a face
@@ -39,7 +41,7 @@ class Sample:
 class Evidence:
     def __init__(self, same_face: float) -> None:
         self._same_face = same_face
-        self._samples: list[Sample] = []
+        self._samples: deque[Sample] = deque(maxlen=_MAX_SAMPLES)
 
     def add(self, sample: Sample) -> None:
         self._samples.append(sample)

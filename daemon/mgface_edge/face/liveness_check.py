@@ -15,7 +15,7 @@ _SPOOF_LASTS_SECONDS = 0.5
 
 class LivenessCheck:
     def __init__(self, challenges: Challenges, same_face: float) -> None:
-        self.checked_until = -math.inf
+        self.checked_until = self.live_at = -math.inf
         self.refusal: Reason | None = Reason.LEFT_TOO_SOON
         """Why the face would be refused if it left now. None while it is live."""
         self._challenges, self._same_face = challenges, same_face
@@ -35,8 +35,7 @@ class LivenessCheck:
     def settle(self, embedding: Floats) -> Reason | None:
         """GRANTED if the face with this embedding is live, a refusal if that is final, else None."""
         at, challenge = self.checked_until, self._challenge
-        answered = bool(challenge and challenge.answered and self._is_challenged(embedding))
-        verdict = self._evidence.verdict(embedding, answered)
+        verdict = self._verdict(embedding)
         if verdict is Verdict.LIVE:
             if challenge:
                 self._challenges.forgive(challenge)
@@ -59,9 +58,19 @@ class LivenessCheck:
         final = challenge.timed_out(at) if challenge else waited >= _PROMPT_AFTER_SECONDS + ANSWER_SECONDS
         return self.refusal if final else None
 
+    def is_live(self, embedding: Floats) -> bool:
+        return self._verdict(embedding) is Verdict.LIVE
+
     def take_prompt(self) -> Prompt | None:
         prompt = self._challenge.take_prompt() if self._challenge else None
         return prompt if self.refusal else None
+
+    def _verdict(self, embedding: Floats) -> Verdict:
+        answered = bool(self._challenge and self._challenge.answered and self._is_challenged(embedding))
+        verdict = self._evidence.verdict(embedding, answered)
+        if verdict is Verdict.LIVE:
+            self.live_at = self.checked_until
+        return verdict
 
     def _is_challenged(self, embedding: Floats) -> bool:
         return self._challenged is not None and bool(embedding @ self._challenged >= self._same_face)

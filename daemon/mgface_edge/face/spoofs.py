@@ -1,4 +1,4 @@
-"""What repeated spoofs lead to."""
+"""Repeated spoofs raise an alarm and make the people shown wait."""
 
 from collections import deque
 
@@ -12,9 +12,10 @@ class Spoofs:
     """Slows down only the people whose faces were shown, so that one print can't lock the whole site out."""
 
     def __init__(self) -> None:
-        self._latest: deque[tuple[float, str]] = deque(maxlen=100)
+        self._latest: deque[tuple[float, str | None]] = deque(maxlen=100)
 
-    def note(self, person_id: str, at: float) -> None:
+    def note(self, person_id: str | None, at: float) -> None:
+        """A stranger's picture counts towards the alarm too."""
         self._latest.append((at, person_id))
 
     def alarm(self, at: float) -> bool:
