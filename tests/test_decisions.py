@@ -2,12 +2,14 @@
 
 import gc
 import weakref
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from mgface_edge.credentials import BadgeRead
 from mgface_edge.domain import Frame
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.reasons import Reason
@@ -124,7 +126,6 @@ def test_a_refusal_never_names_the_nearest_miss():
     door = Entrance().show("x", 1)
     assert door.outcomes() == [(None, "unknown")]
     assert door.decisions[0].name is None
-    assert not door.checked_live
 
 
 def test_a_stranger_who_lingers_is_refused_once_while_still_there_and_gets_no_late_lucky_frame():
@@ -243,7 +244,7 @@ def test_an_old_frame_never_grants_but_the_next_fresh_one_does():
 
 
 def test_one_frame_that_is_plainly_a_print_ends_the_attempt():
-    door = Entrance().show("a", 1 / 30).show(PRINT, 1 / 30, cut=False).show("a", 10, cut=False)
+    door = Entrance().show("a", 1 / 30).show(Visitor("a", liveness=-12), 1 / 30, cut=False).show("a", 10, cut=False)
     assert door.outcomes() == [("a", "spoof")]
 
 
@@ -253,15 +254,122 @@ def test_a_doubtful_print_is_refused_and_a_few_good_frames_do_not_save_it():
     assert door.outcomes() == [("a", "spoof")]
 
 
-def test_a_fair_margin_of_liveness_is_settled_by_the_next_frames():
-    (decision,) = Entrance().show(Visitor("a", liveness=0.7), 1).decisions
-    assert decision.granted and decision.latency_ms == round(4000 / 30)
+@pytest.mark.parametrize(
+    ("score", "depth_px", "opens"), [(5, 0.13, True), (1, 0.13, False), (1, 0.3, True), (-1, 9, False)]
+)
+def test_a_thin_margin_of_one_cue_needs_more_of_another(score, depth_px, opens):
+    assert Entrance().show(Visitor("a", liveness=score, depth_px=depth_px), 10).granted() == ["a"] * opens
 
 
-def test_a_thin_margin_of_liveness_needs_a_long_run():
-    barely = Visitor("a", liveness=0.3)
-    assert Entrance().show(barely, 0.5).show(Visitor("a", liveness=-1), 5, cut=False).outcomes() == [("a", "spoof")]
-    assert Entrance().show(barely, 2).granted() == ["a"]
+@pytest.mark.parametrize("who", ["a", "x"])
+@pytest.mark.parametrize(
+    ("cues", "reason"),
+    [
+        ({"doorway": 0.02}, "spoof"),
+        ({"liveness": -8}, "spoof"),
+        ({"depth_px": 0.05}, "prompt_unanswered"),
+        ({"doorway": None}, "prompt_unanswered"),
+    ],
+)
+def test_a_members_picture_and_a_strangers_get_the_same_answers_at_the_same_times(who, cues, reason):
+    door, shown = Entrance(), []
+    door.people.change("a", suspended=True)
+    while not door.decisions:
+        shown.append(door.show(Visitor(who, **cues), 1 / 30, cut=False).face.nearest.refusal)
+    assert door.decisions[0].reason == reason
+    assert door.decisions[0].latency_ms == {"spoof": 1833, "prompt_unanswered": 5433}[reason]
+    assert len(door.prompts) == (reason != "spoof")
+    assert not any(shown)
+
+
+def follow_prompts(door, visitor, seconds, left=0.3):
+    """Turns as told, 0.3 s later or more."""
+    earlier, turn = len(door.prompts), 0
+    for _ in range(round(seconds / 0.3)):
+        code = ["face_camera", *door.prompts[earlier:]][-1]
+        door.show(replace(visitor, turn=turn), 0.3, cut=False)
+        turn = {"turn_left": left, "turn_right": -left}.get(code, 0)
+    return door
+
+
+@pytest.mark.parametrize(("who", "outcome"), [("a", ("a", "granted")), ("x", (None, "unknown"))])
+def test_with_no_doorway_to_go_by_answering_the_prompts_settles_it(who, outcome):
+    door = follow_prompts(Entrance(), Visitor(who, doorway=None), 20)
+    assert door.outcomes() == [outcome]
+    assert len([code for code in door.prompts if code != "face_camera"]) == 3
+
+
+def test_turning_the_wrong_way_is_no_answer():
+    door = follow_prompts(Entrance(), Visitor("a", doorway=None), 20, left=-0.3)
+    assert door.outcomes() == [("a", "prompt_unanswered")]
+
+
+@pytest.mark.parametrize("cues", [{"doorway": 0.02}, {"doorway": None, "depth_px": 0.05}])
+def test_answered_prompts_do_not_excuse_a_missing_doorway_or_a_flat_face(cues):
+    assert follow_prompts(Entrance(), Visitor("a", **cues), 20).granted() == []
+
+
+def test_someone_very_still_gets_in_by_a_blink_while_the_prompt_shows():
+    door = Entrance().show(Visitor("a", depth_px=0.05), 3).show("a", 0.3, cut=False)
+    assert door.prompts
+    assert door.outcomes() == [("a", "granted")]
+
+
+def test_failed_prompts_are_limited_raise_no_alarm_and_keep_nobody_out_who_needs_none():
+    door = Entrance(fps=10)
+    for _ in range(4):
+        door.show(Visitor("a", doorway=None), 6).nobody()
+    assert len(door.prompts) == 3
+    assert not door.face.spoofs.alarm(door.now)
+    follow_prompts(door.show("b", 1).nobody(30), Visitor("a", doorway=None), 25)
+    assert door.outcomes()[2:] == [
+        ("a", "prompt_unanswered"),
+        ("a", "too_many_prompts"),
+        ("b", "granted"),
+        ("a", "granted"),
+    ]
+
+
+@pytest.mark.parametrize("seconds_a_turn", [1, 2, 3])
+def test_a_recording_of_turns_played_for_five_minutes_does_not_fit(seconds_a_turn):
+    door = Entrance(fps=10)
+    while door.now < 1300:
+        for turn in (0.3, -0.3) * 4:
+            door.show(Visitor("a", doorway=None), 0.8 * seconds_a_turn, cut=False)
+            door.show(Visitor("a", doorway=None, turn=turn), 0.2 * seconds_a_turn, cut=False)
+        door.nobody()
+    assert door.granted() == []
+    assert "too_many_prompts" in {decision.reason for decision in door.decisions}
+
+
+def test_a_crowd_that_hides_the_doorway_is_no_spoof():
+    door = Entrance().show(Visitor("a", doorway=0.02), 3, behind=[1], beside="x")
+    assert door.prompts
+    assert door.outcomes() == [("a", "one_at_a_time")]
+
+
+@pytest.mark.parametrize("behind", ["a", "y"])
+def test_whoever_stands_behind_a_nearer_stranger_is_told_to_come_one_at_a_time(behind):
+    door = Entrance().show("x", 1, behind=[1], beside=behind)
+    assert door.face.nearest.refusal == "one_at_a_time"
+    assert door.outcomes() == [(None, "one_at_a_time")]
+
+
+@pytest.mark.parametrize(("who", "granted"), [("a", ["a"]), ("b", []), ("x", [])])
+def test_after_a_badge_the_face_is_compared_with_its_holder_alone(who, granted):
+    door = Entrance({"allow": [{"credentials": ["face+badge"]}]})
+    door.people.change("a", badges=("1",))
+    door.controller.handle(BadgeRead("1", door.now))
+    assert door.show(who, 2).granted() == granted
+    assert set(door.verified) == {"a"}
+
+
+def test_a_picture_swapped_in_for_a_live_face_is_no_second_factor():
+    door = Entrance({"allow": [{"credentials": ["face+badge"]}]})
+    door.people.change("a", badges=("1",))
+    door.show("a", 1).show(Visitor("a", depth_px=0.02), 20)
+    door.controller.handle(BadgeRead("1", door.now))
+    assert door.show(Visitor("a", depth_px=0.02), 3, cut=False).granted() == []
 
 
 def test_a_print_passes_only_where_liveness_is_off():
@@ -269,18 +377,34 @@ def test_a_print_passes_only_where_liveness_is_off():
 
 
 def test_a_masked_member_who_does_not_look_live_gets_in_by_lowering_the_mask():
-    door = Entrance().show(Visitor("a", liveness=-1, masked=True), 5).show("a", 2, cut=False)
+    door = Entrance().show(Visitor("a", liveness=-3, masked=True), 5).show("a", 2, cut=False)
     assert door.outcomes() == [("a", "spoof"), ("a", "granted")]
     assert all(masked == visitor.masked for visitor, masked in door.checked_live)
 
 
-@given(st.lists(st.tuples(st.booleans(), st.integers(1, 20), st.integers(0, 1), st.booleans()), max_size=20), st.data())
-def test_a_live_stranger_never_lends_liveness_to_a_print(turns, data):
-    stranger = Visitor("x", liveness=50, like=("a", data.draw(st.floats(0, 0.44))))
+# Each is perfect but for one cue, which a stranger's face could make up for if it were counted.
+PICTURES = [PRINT, Visitor("a", liveness=-0.5), Visitor("a", depth_px=0.05), Visitor("a", doorway=None)]
+
+
+@given(
+    st.sampled_from(PICTURES),
+    st.floats(0, 0.44),
+    st.lists(st.tuples(st.booleans(), st.integers(1, 20), st.integers(0, 1), st.booleans()), max_size=20),
+)
+@example(PICTURES[2], 0.44, [(False, 20, 0, False), (True, 20, 0, False)] * 3)
+def test_a_live_stranger_never_lends_liveness_to_a_picture(picture, cosine, turns):
+    stranger = Visitor("x", liveness=50, depth_px=5, doorway=1, like=("a", cosine))
     door = Entrance()
-    for is_print, frames, track, cut in turns:
-        door.show(PRINT if is_print else stranger, frames / 30, track, behind=[1 - track], cut=cut)
+    for is_picture, frames, track, cut in turns:
+        door.show(picture if is_picture else stranger, frames / 30, track, behind=[1 - track], cut=cut)
+    door.show(picture, 0.5, cut=False)
+    assert picture in [visitor for visitor, _ in door.checked_live] or door.decisions
     assert door.granted() == []
+
+
+@pytest.mark.parametrize("picture", PICTURES)
+def test_not_even_a_live_look_alike_lends_liveness_to_a_picture_that_is_swapped_in(picture):
+    assert Entrance().show(Visitor("x", like=("a", 0.6)), 1).show(picture, 10).granted() == []
 
 
 def test_repeated_spoofs_raise_an_alarm_and_slow_only_the_face_that_was_shown():

@@ -1,5 +1,6 @@
 """The real decision logic on made-up faces and a made-up clock."""
 
+import random
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import numpy as np
 from mgface_edge.domain import Candidate, FaceFeatures, Frame, Match, unit
 from mgface_edge.face.authenticator import FaceAuthenticator
 from mgface_edge.face.bundle import Limits
+from mgface_edge.face.challenge import Challenges
 from mgface_edge.face.cues import Cues
 from mgface_edge.face.doorway import Surroundings
 from mgface_edge.face.scene import Detection, Scene
@@ -65,9 +67,10 @@ class Entrance(Rig):
         self.verified = []
         cues = SimpleNamespace(measure=self._measure, forget_before=lambda at: None, doorway=SimpleNamespace(state=""))
         analyzer = SimpleNamespace(
-            detector=None, analyze=self._analyze, cues=liveness and cues or None, limits=Limits()
+            detector=None, analyze=self._analyze, cues=(liveness and cues) or None, limits=Limits()
         )
         self.face = FaceAuthenticator(analyzer, self, STRANGER_RATE, self._face_now)
+        self.face.challenges = Challenges(random.Random(0))
         self._seen, self._in_view = {}, frozenset()
 
     def show(self, visitor, seconds, track=0, behind=(), cut=True, beside=()):

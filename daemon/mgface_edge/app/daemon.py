@@ -27,7 +27,6 @@ from mgface_edge.face.analyzer import FaceAnalyzer
 from mgface_edge.face.authenticator import FaceAuthenticator
 from mgface_edge.face.backbone import choose_backbone
 from mgface_edge.face.bundle import Bundle
-from mgface_edge.face.tracker import Tracker
 from mgface_edge.faults import Fault
 from mgface_edge.hardware.pins import watch_button
 from mgface_edge.hardware.relay import claim_relay
@@ -58,7 +57,7 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         if backbone.trouble:
             log.warning("%s", backbone.trouble)
             site.watch_faults(lambda: [Fault.ACCELERATOR_FAILED])
-        analyzer = FaceAnalyzer(bundle, config.intent, config.liveness, backbone.model)
+        analyzer = FaceAnalyzer(bundle, config.intent, config.liveness, backbone.model, home)
         camera = stack.enter_context(open_feed(config.camera, patient=is_supervised()))
         stack.enter_context(site.sync)
         site.sync.wait_caught_up(lambda: signals.stop)
@@ -66,9 +65,9 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         gallery.match(analyzer.warm_up(config.camera.height, config.camera.width))
         site.watch_faults(lambda: [camera.fault, gallery.fault and Fault.GALLERY_UNREADABLE])
 
-        liveness = analyzer.liveness if config.liveness.enabled else None
-        tracker = Tracker(analyzer.detector)
-        face = FaceAuthenticator(tracker, analyzer.look_at, liveness, gallery, config.matching.stranger_rate)
+        face = FaceAuthenticator(analyzer, gallery, config.matching.stranger_rate)
+        site.watch_faults(lambda: [Fault.CAMERA_MOVED] if analyzer.doorway_state == "changed" else [])
+        site.requests.update(doorway=lambda: {"doorway": analyzer.doorway_state}, confirm_view=analyzer.confirm_view)
         door = stack.enter_context(open_door(site, gallery, relay))
         controller = door.controller
         passes = stack.enter_context(scan_passes(controller.handle))
@@ -103,7 +102,9 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
             for event in face.process(frame, controller.face_request):
                 controller.handle(event)
             passes.offer(frame)
-            kiosk.note_frame(frame, face.nearest)
+            kiosk.note_frame(frame, nearest := face.nearest)
+            if frame and nearest and nearest.box is not None:
+                camera.expose_for(frame.image, nearest.box)
             health.note_frame(frame, time.monotonic() - began)
             if watchdog.allows():  # from this loop, so that one that hangs is restarted
                 notify("WATCHDOG=1")

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import cv2
 
-from mgface_edge.access.settings import IntentSettings, LivenessSettings
 from mgface_edge.domain import FaceFeatures, Frame
 from mgface_edge.errors import UserError
 from mgface_edge.face.align import align
+from mgface_edge.face.approach_settings import IntentSettings, LivenessSettings
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.cues import CueMeter
 from mgface_edge.face.detector import Detector
@@ -38,12 +38,23 @@ class FaceAnalyzer:
                 "The models were converted without the two MiniFASNet files, so a photo would open the door",
                 "Run `mgface-edge convert` again with them, or accept that risk with liveness.enabled = false.",
             )
-        self.detector, self.limits, self.doorway = Detector(bundle), bundle.limits, Doorway(home)
-        self.cues = CueMeter(SpoofNetworks(bundle), self.doorway) if liveness.enabled else None
+        self.detector, self.limits = Detector(bundle), bundle.limits
+        self._doorway = Doorway(home)
+        self.cues = CueMeter(SpoofNetworks(bundle), self._doorway) if liveness.enabled else None
         """None where anti-spoofing is off."""
         self._bundle, self._encoder = bundle, Encoder(bundle, backbone)
         self._min_face_share = intent.min_face_percent / 100
         self._mirror = True
+
+    @property
+    def doorway_state(self) -> str:
+        """`learning`, `known`, `plain`, `changed`, or `off` without anti-spoofing."""
+        return self._doorway.state if self.cues else "off"
+
+    def confirm_view(self) -> dict[str, str]:
+        """Safe from any thread."""
+        self._doorway.relearn()
+        return {"doorway": self.doorway_state}
 
     def analyze(self, detection: Detection) -> FaceFeatures | Reason:
         """A face that is far off, turned away or badly seen is not encoded."""

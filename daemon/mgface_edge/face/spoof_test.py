@@ -11,13 +11,13 @@ from typing import Any
 
 import cv2
 
-from mgface_edge.access.settings import IntentSettings, LivenessSettings
 from mgface_edge.camera.feed import Repeat
 from mgface_edge.credentials import FaceCredential, FaceRequest
 from mgface_edge.domain import Candidate, FaceFeatures, Frame, Image, Match
 from mgface_edge.errors import UserError
 from mgface_edge.events import Prompt
 from mgface_edge.face.analyzer import FaceAnalyzer
+from mgface_edge.face.approach_settings import IntentSettings, LivenessSettings
 from mgface_edge.face.authenticator import FaceAuthenticator, FaceEvent
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.reasons import Reason
