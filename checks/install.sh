@@ -45,7 +45,7 @@ with_network() {
 # CHECKOUT FOLDER
 copy_source() {
     rm -rf "$2" && mkdir -p "$2"
-    (cd "$1" && tar -c install.sh pyproject.toml README.md daemon convert systemd configs docs) | tar -C "$2" -x
+    (cd "$1" && tar -c install.sh pyproject.toml README.md LICENSE daemon convert systemd configs docs) | tar -C "$2" -x
 }
 
 # ROOT SCRIPT

@@ -1,7 +1,7 @@
 """Fake GPIO, kept in files. The real `gpiod` runs on top: only its C layer and the kernel are replaced.
 
 As on a Pi 5, the header is not the first chip, a line has one holder, and an output keeps its level when it is freed
-or its process is killed. checks/gpio.py holds the fake and a real kernel to the same story.
+or its process is killed. checks/kernel.sh tries a real kernel.
 """
 
 import errno

@@ -57,6 +57,7 @@ class Stream(Capture):
                 raise no_picture
             self._stack = stack.pop_all()
         self._least_delay, self._last_arrival = math.inf, time.monotonic()
+        self._skip_backlog()
 
     def read(self) -> Image | None:
         """A picture is dated by its arrival, so one that is behind the stream's own timestamps is skipped."""
@@ -71,6 +72,14 @@ class Stream(Capture):
 
     def close(self) -> None:
         self._stack.close()
+
+    def _skip_backlog(self) -> None:
+        """Pictures that queued up during the opening come much faster than their timestamps."""
+        give_up_at = time.monotonic() + _CATCH_UP_SECONDS
+        while (began := time.monotonic()) < give_up_at:
+            position = self._position_seconds
+            if not self._capture.grab() or 0 < self._position_seconds - position < 2 * (time.monotonic() - began):
+                return
 
     def _is_late(self) -> bool:
         now = time.monotonic()
