@@ -25,6 +25,7 @@ if [[ ! -f module/mockup.ko ]]; then
     source=$(basename "$ROOT"/usr/src/linux-source-*.tar.xz .tar.xz)
     tar -C module -xf "$ROOT/usr/src/$source.tar.xz" --occurrence --transform 's|.*/||' \
         "$source"/{drivers/gpio/gpio-mockup.c,drivers/gpio/gpiolib.h,kernel/irq/irq_sim.c}
+    sed -i 's/handle_simple_irq(irq_to_desc(irqnum))/generic_handle_irq(irqnum)/' module/irq_sim.c # not for modules
     printf '%s\n' 'obj-m := mockup.o' 'mockup-y := gpio-mockup.o irq_sim.o' >module/Kbuild
     make -s -C "$ROOT"/usr/src/linux-headers-*-common O="$ROOT/usr/src/linux-headers-$version" M="$WORK/module" modules
     depmod -b "$ROOT" "$version"

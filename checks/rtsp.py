@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -131,10 +131,10 @@ def rates(server: Server) -> None:
             encode(server.folder / f"{fps}-{key}.mp4", list(map(counting, range(fps * CLIP_SECONDS))), codec, fps, key)
             for fps, key in RATES
         ]
-        with closing(server), ThreadPoolExecutor(len(clips)) as pool:
+        with closing(server), ProcessPoolExecutor(len(clips)) as pool:  # OpenCV opens one at a time
             server.start(*clips)
             time.sleep(4)
-            results = pool.map(lambda clip, rate: watch(server.settings(clip), rate[0]), clips, RATES)
+            results = pool.map(watch, map(server.settings, clips), [fps for fps, _ in RATES])
             for (fps, key), result in zip(RATES, results, strict=True):
                 print(f"{codec}, {fps} fps, a key frame every {key} s: {result}", flush=True)
 

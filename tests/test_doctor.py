@@ -18,7 +18,7 @@ from mgface_edge.camera.light import light_of
 from mgface_edge.errors import UserError
 from mgface_edge.faults import Fault
 from support.broker import free_port
-from support.cameras import EMPTY, PiScene, standing
+from support.cameras import EMPTY, PiScene, standing, write_video
 from support.waiting import wait_for
 
 ROOT = Path(__file__).parent.parent
@@ -51,6 +51,7 @@ def test_a_sound_door_passes_and_opens_only_when_asked(cli, home, camera, listen
     assert {check for check, (status, _) in found.items() if status != "ok"} - {"speed"} == {"models"}  # no liveness
     assert {"camera", "light", "broker", "certificates", "lock", "clock", "disk", "temperature"} < found.keys()
     assert listener.settle().on("unlock") == []
+    listener.publish("mgface/front/lock/status", "", retain=True)  # or its answer would be awaited
     assert examine(cli, "--test-unlock")["test unlock"][0] == "ok"
     cli("door", "lockdown")
     assert "lockdown" in examine(cli, "--test-unlock", expect=1)["test unlock"][1]
@@ -59,14 +60,15 @@ def test_a_sound_door_passes_and_opens_only_when_asked(cli, home, camera, listen
     assert len(daemon.output.splitlines()) == 3  # connected, liveness is off, ready
 
 
-def test_every_broken_part_is_named_with_its_remedy(cli, empty_home, camera, tmp_path):
+def test_every_broken_part_is_named_with_its_remedy(cli, empty_home, pins, camera, tmp_path):
     camera.fail("unplugged")
     empty_home.chmod(0o755)
     (empty_home / "clock").write_text((datetime.now(UTC) + timedelta(days=9)).isoformat())
     certificate = trustme.CA().issue_cert("door", not_after=datetime.now(UTC) + timedelta(days=5))
     certificate.private_key_and_cert_chain_pem.write_to_path(tmp_path / "door.pem")
     env = {"MGFACE_MQTT__CERT_FILE": tmp_path / "door.pem", "MGFACE_LOCK__PRESET": "gpio", "MGFACE_LOCK__PIN": 17}
-    env["GPIOZERO_PIN_FACTORY"] = "none such"
+    env["PYTHONPATH"] = f"{pins.folder}{os.pathsep}{camera.env['PYTHONPATH']}"
+    (pins.folder / "gpiochip15").write_text("")  # not this user's to open
     found = examine(cli, "--broker", f"mqtts://127.0.0.1:{free_port()}", "--test-unlock", env=env, expect=1)
     remedies = {
         "camera": "Plug one in",
@@ -80,6 +82,21 @@ def test_every_broken_part_is_named_with_its_remedy(cli, empty_home, camera, tmp
     }
     assert {check for check, (status, _) in found.items() if status == "fault"} == remedies.keys()
     assert [check for check, remedy in remedies.items() if remedy not in found[check][1]] == []
+
+
+def test_rules_inputs_and_the_picture_are_checked_without_a_click_of_the_relay(cli, home, pins, broker, tmp_path):
+    cli("people", "add", "Ann Lee", "--groups", "nurses", "--badge", "1:2")
+    (home / "config.toml").write_text(
+        '[lock]\npreset = "gpio"\npin = 17\nactive_low = true\n'
+        '[doorway]\nfire_pin = 5\nfire_wiring = "normally_closed"\n'
+        '[[rules.allow]]\ngroups = ["nurse"]\n'
+        '[[readers]]\nprotocol = "usb"\nport = "/dev/input/by-id/unplugged"\n'
+    )
+    squeezed = write_video(tmp_path / "door.avi", [np.full((540, 480, 3), 90 + step, np.uint8) for step in range(3)])
+    found = examine(cli, "--source", squeezed, "--broker", broker.url, expect=1)
+    told = {"camera": 'aspect_ratio = "16:9"', "rules": "'nurse'", "inputs": "fire_wiring", "readers": "unplugged"}
+    assert [check for check, text in told.items() if found[check][0] == "ok" or text not in found[check][1]] == []
+    assert found["lock"][0] == "ok" and set(pins.levels(17)) == {1}
 
 
 def test_a_copy_of_the_gallery_that_a_killed_upgrade_left_is_a_fault(cli, camera, tmp_path):
@@ -97,6 +114,8 @@ def test_a_dark_doorway_shows_in_doctor_and_in_health(cli, home, camera, listene
 
 def test_the_support_bundle_holds_no_name_address_or_secret(cli, home, camera, portraits, tmp_path):
     cli("enroll", portraits[MEMBER])
+    cli("people", "edit", MEMBER, "--badge", "77:54321")
+    cli("people", "set-pin", MEMBER, input="918273\n")
     (tmp_path / "hush").write_text("hunter2")
     (home / "config.toml").write_text(
         f'[door]\nname = "oncology"\npulse_seconds = 4\n'
@@ -107,6 +126,7 @@ def test_the_support_bundle_holds_no_name_address_or_secret(cli, home, camera, p
     cli("doctor", "--bundle", tmp_path / "support.json")
     text = (tmp_path / "support.json").read_text()
     private = ["hopper", "hunter2", "oncology", "okafor", "hush", "127.0.0.1", cli.json("people", "list")[0]["id"]]
+    private += ["54321", "918273"]
     assert [word for word in private if word.lower() in text.lower()] == [] and len(text) < 20_000
     assert json.loads(text)["config"]["door"] == {"name": "(set)", "pulse_seconds": 4}
     assert "exists already" in cli("doctor", "--bundle", tmp_path / "hush", expect=1).stderr

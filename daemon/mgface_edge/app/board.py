@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cryptography import x509
 
+from mgface_edge.faults import Fault
 from mgface_edge.mqtt.settings import MqttSettings
 
 LOW_DISK_MB = 100
@@ -25,13 +26,13 @@ class Board:
     certificate_days: int | None
 
     @property
-    def faults(self) -> list[str]:
+    def faults(self) -> list[Fault]:
         found = {
-            "disk_low": self.disk_free_mb < LOW_DISK_MB,
-            "too_hot": (self.temperature_c or 0) >= HOT_CELSIUS,
-            "under_voltage": self.under_voltage,
-            "home_unwritable": not self.writable,
-            "certificate_expiring": self.certificate_days is not None
+            Fault.DISK_LOW: self.disk_free_mb < LOW_DISK_MB,
+            Fault.TOO_HOT: (self.temperature_c or 0) >= HOT_CELSIUS,
+            Fault.UNDER_VOLTAGE: self.under_voltage,
+            Fault.HOME_UNWRITABLE: not self.writable,
+            Fault.CERTIFICATE_EXPIRING: self.certificate_days is not None
             and self.certificate_days < CERTIFICATE_NOTICE_DAYS,
         }
         return [fault for fault, present in found.items() if present]
@@ -49,7 +50,7 @@ def read_board(home: Path, certificates_end: datetime | None, sysfs: Path = Path
 
 
 def end_of_certificates(settings: MqttSettings) -> datetime | None:
-    """When this door's certificate, or the last of its CAs, runs out. The link reports files that it can't use."""
+    """When this door's certificate, or the last of its CAs, runs out. The client reports files that it can't use."""
     ends = []
     for file, deciding in ((settings.cert_file, min), (settings.ca_file, max)):
         if file:

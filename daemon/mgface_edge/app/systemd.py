@@ -12,5 +12,5 @@ def is_supervised() -> bool:
 def notify(state: str) -> None:
     if address := os.environ.get("NOTIFY_SOCKET"):
         # If systemd can't be told, its watchdog restarts the daemon, which is the remedy.
-        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
-            link.sendto(state.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+            sender.sendto(state.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)

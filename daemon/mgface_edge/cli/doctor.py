@@ -1,8 +1,7 @@
 """`doctor`."""
 
 import json
-from dataclasses import asdict
-from itertools import chain
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -26,25 +25,25 @@ def doctor(
     ] = None,
     as_json: opt.AsJson = False,
 ) -> None:
-    """Check the camera, models, broker, lock and board, and say how to mend each. Exits 1 on a fault.
+    """Check the camera, models, rules, broker, lock, readers and board, and say how to fix each. Exits 1 on a fault.
 
     Example: mgface-edge doctor --bundle support.json
     """
+    from mgface_edge.admin.context import Admin
     from mgface_edge.config import load_config
-    from mgface_edge.doctor.examination import Examination
-    from mgface_edge.doctor.support import write_support_bundle
-    from mgface_edge.doctor.unlock import try_unlock
+    from mgface_edge.doctor.report import new_context, run_checks
+    from mgface_edge.doctor.support_bundle import write_support_bundle
 
     home, settings = find_home(), load_config(config, overrides(source, broker))
-    examination, findings = Examination(home, settings), []
-    for finding in chain(examination.findings(), try_unlock(home) if test_unlock else ()):
+    context, findings = new_context(replace(Admin.local(home), config=lambda: settings)), []
+    for finding in run_checks(context, test_unlock=test_unlock):
         findings.append(finding)
         if not as_json:
-            print(f"{'ok' if finding.status == 'ok' else finding.status.upper():8}{finding.check:13}{finding.text}")
+            print(f"{'ok' if finding.status == 'ok' else finding.status.upper():8}{finding.check:12} {finding.text}")
     if as_json:
         print(json.dumps([asdict(finding) for finding in findings]))
     if bundle:
-        write_support_bundle(bundle, home, settings, findings, examination.health)
+        write_support_bundle(bundle, home, settings, findings, context.health)
         typer.echo(f"Wrote {bundle}. It is plain text, so you can read it before you send it.", err=True)
     if any(finding.status == "fault" for finding in findings):
         raise typer.Exit(1)

@@ -1,1 +1,1 @@
-"""Checks a door, and says how to mend it."""
+"""Checks a door, and says how to fix it."""

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from mgface_edge.errors import UsageError
 from mgface_edge.events import Alarm, BellRang, ContactChanged, Event, ExitRequested
@@ -42,24 +43,16 @@ class DoorInputs:
         self._fire_renewed_at = -math.inf
 
     def observe(self, now: float, grounded: set[int]) -> None:
-        def active(pin: int | None, wiring: str | None = "normally_open") -> bool:
-            return pin is not None and (pin in grounded) == (wiring == "normally_open")
-
-        wiring = self._wiring
-        if self._rex.pressed(now, active(wiring.rex_pin, wiring.rex_wiring)) and self._release(
-            now, self._pulse_seconds
-        ):
+        wiring, active = self._wiring, partial(self._wiring.is_active, grounded=grounded)
+        if self._rex.pressed(now, active("rex")) and self._release(now, self._pulse_seconds):
             self._publish(ExitRequested())
-        if self._bell.pressed(now, active(wiring.bell_pin)) and self._rings.allows():
+        if self._bell.pressed(now, active("bell")) and self._rings.allows():
             self._publish(BellRang())
-        for name, switch, pin, sense in (
-            ("fire", self._fire, wiring.fire_pin, wiring.fire_wiring),
-            ("tamper", self._tamper, wiring.tamper_pin, wiring.tamper_wiring),
-        ):
-            if pin is not None and switch.changed(now, active(pin, sense)):
+        for name, switch, pin in (("fire", self._fire, wiring.fire_pin), ("tamper", self._tamper, wiring.tamper_pin)):
+            if pin is not None and switch.changed(now, active(name)):
                 self._publish(Alarm(name, bool(switch.active)))
         if wiring.contact_pin is not None:
-            self._observe_contact(now, wiring.contact_pin not in grounded, active(wiring.exit_button_pin))
+            self._observe_contact(now, not active("contact"), active("exit_button"))
 
     def keep_fire_release(self, now: float) -> None:
         """Goes on while the pins can't be read."""

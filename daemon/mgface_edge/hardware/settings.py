@@ -132,6 +132,11 @@ class InputSettings(Section):
     def pins(self) -> list[int]:
         return [pin for key, pin in self if key.endswith("_pin") and pin is not None]
 
+    def is_active(self, name: str, grounded: set[int]) -> bool:
+        """`name` is a key without its `_pin`. An input with no `_wiring` is active while joined to ground."""
+        pin, wiring = getattr(self, f"{name}_pin"), getattr(self, f"{name}_wiring", None)
+        return pin is not None and (pin in grounded) != (wiring == "normally_closed")
+
     @property
     def unlocks(self) -> bool:
         return self.rex_pin is not None or self.fire_pin is not None

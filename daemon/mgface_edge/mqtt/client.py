@@ -61,7 +61,7 @@ class MqttClient:
         """How many there have been. What was sent on an earlier one may be lost."""
 
     def __enter__(self) -> Self:
-        self._stack.enter_context(running(f"broker {self._client_id}", self._stay_connected, self._leave))
+        self._stack.enter_context(running("broker", self._stay_connected, self._leave))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,4 +1,4 @@
-"""The support bundle. It is made of codes, numbers and versions alone, so no face, name or secret can be in it."""
+"""The support bundle. It is made of codes, numbers and versions alone, so no face, name, badge or secret is in it."""
 
 import json
 import platform
@@ -11,7 +11,7 @@ from typing import Any, Literal, get_origin
 
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.config import Config
-from mgface_edge.doctor.finding import Finding
+from mgface_edge.doctor.context import Finding
 from mgface_edge.errors import UserError
 from mgface_edge.files import write_private
 from mgface_edge.section import Section
@@ -26,10 +26,10 @@ def write_support_bundle(
         raise UserError(f"{file} exists already", "Name a new file.")
     bundle = {
         "system": _system(),
-        "packages": {each.name: each.version for each in reversed(list(distributions()))},
+        "packages": {one.name: one.version for one in reversed(list(distributions()))},
         "checks": [[finding.check, finding.status] for finding in findings],
         "health": health,
-        "config": _without_words(config),
+        "config": _redacted(config),
         "log": _log_counts(home),
     }
     write_private(file, json.dumps(bundle, indent=2).encode())
@@ -43,13 +43,13 @@ def _system() -> dict[str, str]:
     return system
 
 
-def _without_words(section: Section) -> dict[str, Any]:
+def _redacted(section: Section) -> dict[str, Any]:
     """Whatever a site can write freely, such as an address, a group or a path, shows only as being set."""
     shown: dict[str, Any] = {}
     for name, field in type(section).model_fields.items():
         value = getattr(section, name)
         if isinstance(value, Section):
-            shown[name] = _without_words(value)
+            shown[name] = _redacted(value)
         elif value != field.get_default(call_default_factory=True):
             plain = isinstance(value, bool | int | float) or get_origin(field.annotation) is Literal
             shown[name] = value if plain else "(set)"
