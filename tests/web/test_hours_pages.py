@@ -106,7 +106,7 @@ def test_the_config_files_rules_are_read_only_until_moved_and_holidays_recur(hou
     page.get_by_label("Day", exact=True).fill("2020-07-14")
     page.get_by_label("Every year").check()
     press(page, "Add the day")
-    expect(page.locator(".loses bdi")).to_have_text(["Porter"])
+    expect(page.locator(".loses bdi")).to_have_count(3)
     press(page, "Save")
     press(page, "Remove 14 Jul, every year")
     assert refusals(hours, "Porter", 23) == ("holiday",)

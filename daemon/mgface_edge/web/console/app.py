@@ -37,8 +37,15 @@ def console_app(admin: Admin, refused: RefusedFaces, kiosk: LocalKiosk | None) -
         app.state.console = Console(admin, Sessions(admin.home), cookie, refused, kiosk)
         return app
 
+    @cache
+    def api() -> ASGIApp:
+        from mgface_edge.web.api.app import api_app
+
+        return api_app(admin, kiosk)
+
     async def either(scope: Scope, receive: Receive, send: Send) -> None:
-        await pages()(scope, receive, send)
+        app = api if scope["path"].startswith("/api/") or scope["path"] == "/metrics" else pages
+        await app()(scope, receive, send)
 
     own_address = f"[{settings.address}]" if settings.address.version == 6 else str(settings.address)
     hosts = [*LOOPBACK_NAMES, *(_names_in(settings.cert_file) if settings.cert_file else [own_address])]

@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from mgface_edge.admin import door, readers
+from mgface_edge.admin import backup, door, readers
 from mgface_edge.admin.context import Role
 from mgface_edge.faults import Fault
 from mgface_edge.web.console.request import AdminRequest, admin_route
@@ -28,7 +28,7 @@ _OVERRULED_BY = {
 
 def show_health(request: AdminRequest) -> Response:
     health = door.health(request.admin)
-    values = {"backup": None, "devices": readers.check_devices(request.admin)}
+    values = {"backup": backup.backup_status(request.admin), "devices": readers.check_devices(request.admin)}
     return request.page("health", faults=health["faults"], figures=figures(health), zone=request.zone, **values)
 
 

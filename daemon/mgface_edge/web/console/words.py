@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from typing import Any
 
 from mgface_edge.admin.doors import DoorInfo
@@ -132,10 +132,12 @@ def some_of(names: Sequence[str], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def moment(when: date | str) -> str:
+def moment(when: date | str, zone: tzinfo | None = None) -> str:
     """A day or a time, as it is or in ISO form: "4 Jan 2027, 17:30"."""
     if isinstance(when, str):
         when = datetime.fromisoformat(when) if len(when) > len("2027-01-04") else date.fromisoformat(when)
+    if isinstance(when, datetime) and when.tzinfo:
+        when = when.astimezone(zone)
     return f"{when.day} {when:%b %Y}" + (f", {when:%H:%M}" if isinstance(when, datetime) else "")
 
 
