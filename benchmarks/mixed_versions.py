@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from mgface_edge import control
 from mgface_edge.demo.portraits import find_portraits
+from mgface_edge.face.tracker import GONE_SECONDS
 from mgface_edge.home import find_home
 from mgface_edge.people.store import Store
 from support.broker import Mosquitto
@@ -59,7 +60,7 @@ def upgrade_site(folder: Path, old_checkout: Path, stack: ExitStack, *, owner_fi
         back.camera.show(EMPTY)
         print(f"  {step}: {name} is {said}", flush=True)
         assert said == reason, back.daemon.output
-        time.sleep(1.5)  # someone who is back sooner has not left
+        time.sleep(2 * GONE_SECONDS)
 
     def set_rules(text: str) -> None:
         (owner.home / "config.toml").write_text(text)

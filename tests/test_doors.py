@@ -1,18 +1,26 @@
 """`mgface-edge doors` as an installer uses it, with real models and a real broker. Only the cameras are fakes."""
 
 import shutil
-import time
 from contextlib import closing
+from datetime import UTC, datetime
 
+import cv2
+import httpx
+import numpy as np
 import pytest
 
 from mgface_edge import control
-from mgface_edge.errors import UsageError
+from mgface_edge.admin import doors
+from mgface_edge.admin.context import Actor, Admin, Forbidden, Role
+from mgface_edge.audit.entries import Query, find
+from mgface_edge.errors import UsageError, UserError
 from mgface_edge.people.store import Store
+from support.broker import free_port
 from support.cameras import EMPTY, PiScene, standing, swaying, write_video
 from support.command import Cli
-from support.people import EILEEN, GRACE, everyone, names, put, save
-from support.site import Node
+from support.pages import is_listening
+from support.people import EILEEN, GRACE, everyone, home_bytes, names, put, save
+from support.site import Node, wait_gone
 from support.waiting import wait_for
 
 NO_LIVENESS = {"MGFACE_LIVENESS__ENABLED": "false"}  # the portraits are photos
@@ -55,7 +63,7 @@ def test_a_second_door_follows_the_owner_with_no_config_at_all(cli, home, other,
         camera.show(standing(portraits[name]))
         decision = heard.wait("back/decision", count + 1)[count].json
         camera.show(EMPTY)
-        time.sleep(1.5)  # someone who is back sooner has not left
+        wait_gone(back.home)
         return decision["reason"]
 
     wait_status("people", 1)
@@ -124,7 +132,7 @@ def test_an_owner_with_no_camera_is_restored_on_a_new_board_and_its_door_follows
     serving.wait_output("Connected")
     back("doors", "join", token)
     with closing(Node(back.home).start()):
-        wait_for(lambda: names(back.home) == ["Made-up One"], "the roster")
+        wait_for(lambda: names(back.home) == ["Made-up One"], "the people")
         cli("backup", tmp_path / "site.backup", input="four unrelated words here\n")
         put(cli.home, "Made-up Two")
         wait_for(lambda: len(names(back.home)) == 2, "the later person")
@@ -133,9 +141,71 @@ def test_an_owner_with_no_camera_is_restored_on_a_new_board_and_its_door_follows
         spare("restore", tmp_path / "site.backup", input="four unrelated words here\n")
         put(spare.home, "Made-up Three")
         spare.start("doors", "serve")
-        wait_for(lambda: names(back.home) == ["Made-up One", "Made-up Three"], "the restored roster")
+        wait_for(lambda: names(back.home) == ["Made-up One", "Made-up Three"], "the restored people")
     broker.stop()
-    assert "other doors were not reached" in cli("people", "suspend", "Made-up One").stderr
+    said = cli("people", "suspend", "Made-up One").stderr
+    assert "other doors were not reached" in said and "Not confirmed by back" in said
+    assert "has not reached back" in cli("door", "lockdown", expect=1).stderr
+
+
+def test_an_owner_with_no_camera_serves_the_console_and_commands_its_door(cli, other, broker, portraits, tmp_path):
+    back, heard, port = other("back"), broker.listen("mgface/#"), free_port()
+    token = invite(cli, broker)
+    headers = {"Authorization": f"Bearer {cli.json('tokens', 'add', 'tester', '--role', 'admin')['token']}"}
+    serving = cli.start("doors", "serve", env={"MGFACE_CONSOLE__PORT": port})
+    serving.wait_output("Serving")
+    back("doors", "join", token)
+    camera = PiScene(tmp_path / "back")
+    camera.show(standing(portraits[GRACE]))
+    back_daemon = back.start("run", env=camera.env)
+    admin, desk = Admin.local(cli.home), Admin.local(cli.home, actor=Actor("desk", Role.RECEPTION, frozenset(["back"])))
+
+    def wait_mode(mode):
+        wait_for(lambda: [(door.name, door.mode) for door in doors.list_doors(admin)] == [("back", mode)], mode)
+
+    def patiently(command, *arguments):
+        """A busy machine may make one too late, and then it is not run."""
+        for _ in range(20):
+            try:
+                return command(*arguments)
+            except UserError as error:
+                if not any(text in str(error) for text in ("too late", "too slowly", "Nothing was done")):
+                    raise
+        raise AssertionError("The door never answered in time")
+
+    wait_mode("normal")
+    assert patiently(doors.unlock, desk, "back") == "sent"
+    assert [message.json["cause"] for message in heard.wait("back/unlock")] == ["remote"]
+    with pytest.raises(Forbidden):
+        doors.unlock(Admin.local(cli.home, actor=Actor("desk", Role.RECEPTION, frozenset(["front"]))), "back")
+    with pytest.raises(UserError, match="No door is called"):
+        doors.unlock(admin, "bak")
+    pictures = [patiently(doors.live_picture, desk, "back"), patiently(doors.camera_picture, admin, "back")]
+    assert [cv2.imdecode(np.frombuffer(each, np.uint8), 1).shape[1] for each in pictures] == [480, 640]
+    assert not any(pictures[1][1000:1030] in home_bytes(home) for home in (cli.home, back.home))
+
+    patiently(doors.hold_open, admin, "back", None, 5)
+    wait_mode("hold_open")
+    patiently(doors.set_mode, desk, "back", "lockdown")
+    wait_mode("lockdown")
+    with pytest.raises(UserError, match="needs the role admin"):
+        patiently(doors.set_mode, desk, "back", "normal")
+    with pytest.raises(UserError, match="lockdown"):
+        patiently(doors.unlock, desk, "back")
+    patiently(doors.set_mode, admin, "back", "normal")
+    wait_mode("normal")
+
+    def actions():
+        return {(entry.reason, entry.actor) for entry in find(cli.home, Query(doors=("back",), kinds=("admin",)))}
+
+    wait_for(lambda: actions() >= {(name, "desk") for name in ("unlock", "camera_viewed", "mode_lockdown")}, "the log")
+    assert doors.log_gaps(admin) == []
+    wait_for(lambda: is_listening(port), "the console")
+    assert httpx.get(f"http://127.0.0.1:{port}/api/v1/people", headers=headers, timeout=60).status_code == 200
+    assert (back_daemon.stop(), serving.stop()) == (0, 0)
+    assert "back has been offline since" in doors.log_gaps(admin)[0]
+    assert doors.log_gaps(admin, ["side"]) == doors.log_gaps(admin, until=datetime(2020, 1, 1, tzinfo=UTC)) == []
+    assert "Traceback" not in serving.output + back_daemon.output
 
 
 @pytest.mark.parametrize("file", ["config.toml", "elsewhere.toml"])

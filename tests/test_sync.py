@@ -12,13 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mgface_edge.access.lockdown import save_lockdown
-from mgface_edge.admin import doors, invitations
+from mgface_edge.admin import credentials, doors, invitations
 from mgface_edge.audit.entries import Entry, Query, append, find, log_path
 from mgface_edge.audit.merging import Mark, excerpt, merge
 from mgface_edge.clock import Moment
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.people.backup import back_up, restore
+from mgface_edge.people.backup import back_up
+from mgface_edge.people.directory import Directory
 from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.restore import restore
 from mgface_edge.people.store import Store
 from mgface_edge.replication import door_status, follower, joining, reporter
 from mgface_edge.replication.envelope import Unreadable, new_key, seal, sign, unseal, verify
@@ -287,6 +289,51 @@ def test_a_door_that_waits_in_vain_for_a_change_admits_nobody_and_the_owner_says
     assert back.admits(leaver) == "unknown"
 
 
+def test_large_people_pass_a_broker_with_a_limit_and_no_part_keeps_an_erased_one(site):
+    site.broker.stop()
+    site.broker.config_path.write_text(f"{site.broker.config_path.read_text()}max_packet_size 524288\n")
+    site.broker.start()
+    records = [synthetic(name, photos=6) for name in (*crowd(15), "Zebedee Made-up")]
+    *rest, last = enrol(
+        site,
+        *(replace(one, samples=tuple(replace(each, crop=bytes(15_000)) for each in one.samples)) for one in records),
+    )
+    back = site.add("back")
+    back.wait_answer(last, "granted")
+    assert everyone(back.home) == everyone(site.owner.home)
+    assert len(Tap(site.broker).heard("page/0")) > 3
+    for person in (*rest[1:], last):
+        erase(site, person)
+    back.wait_answer(last, "unknown")
+    wait_for(lambda: len(Tap(site.broker).heard("page/0")) == 1, "the other parts to be cleared")
+    assert b"Zebedee" not in opened_pages(back, Tap(site.broker).heard("page"))
+
+
+def test_badges_pins_passes_and_times_reach_a_door_and_so_do_their_revocations(site):
+    (person,) = enrol(site, Person(new_person_id(), "Made-up Person", valid_until=datetime(2040, 1, 4, 17, 30)))
+    admin, back, directory = site.owner.admin, site.add("back"), Directory()
+    credentials.add_badge(admin, person.id, "12:3456")
+    credentials.set_pin(admin, person.id, "804715")
+    issued = credentials.make_pass(admin, person.id, doors=["back"], one_use=True)
+
+    def holders():
+        site.wait_settled()
+        with Store(back.home).reading() as gallery:
+            directory.catch_up(gallery)
+        return (
+            directory.person_by_badge("12:3456"),
+            directory.people_with_pin("804715"),
+            directory.person_by_pass(issued.code),
+        )
+
+    assert holders() == (issued.person, [issued.person], (issued.person, issued.person.passes[0]))
+    credentials.revoke_badge(admin, person.id, "12:3456")
+    credentials.set_pin(admin, person.id, None)
+    credentials.withdraw_pass(admin, person.id, issued.person.passes[0].id)
+    assert holders() == (None, [], None)
+    assert directory.person(person.id) == person
+
+
 def test_the_owners_time_zone_mask_policy_and_observing_are_in_force_at_a_door(site):
     rules = {"time_zone": "Etc/GMT+12", "mask": "required", "observe_only": True}
     site.owner.sections = {"rules": rules}
@@ -307,7 +354,7 @@ def test_a_joined_door_is_restored_without_its_people_and_takes_them_from_the_ow
     back_up(back.home, tmp_path / "b", "a long passphrase")
     erase(site, leaver)
     shutil.rmtree(back.home)
-    assert "joined.json" in restore(back.home, tmp_path / "b", "a long passphrase").files
+    assert "joined.json" in restore(back.home, tmp_path / "b", "a long passphrase").files.added
     assert everyone(back.home) == {}
     back.start().wait_answer(stays, "granted")
     back.wait_answer(leaver, "unknown")

@@ -17,10 +17,11 @@ from pathlib import Path
 from mgface_edge.admin import invitations
 from mgface_edge.admin.context import Actor, Admin
 from mgface_edge.errors import UserError
-from mgface_edge.people.backup import back_up, restore
+from mgface_edge.people.backup import back_up
 from mgface_edge.people.database import downgrade
 from mgface_edge.people.person import Person, new_person_id
 from mgface_edge.people.records import PersonRecord
+from mgface_edge.people.restore import restore
 from mgface_edge.people.store import Store
 from mgface_edge.replication.envelope import new_key, public_key
 from mgface_edge.replication.membership import Membership

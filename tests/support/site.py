@@ -4,19 +4,25 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from mgface_edge.access.lockdown import Lockdown, is_locked_down
 from mgface_edge.access.policy import AccessPolicy
 from mgface_edge.admin import doors, invitations
 from mgface_edge.admin.context import Actor, Admin
 from mgface_edge.clock import Moment
 from mgface_edge.config import Config, check_config
-from mgface_edge.control import NotRunning
+from mgface_edge.control import NotRunning, ask, fetch_picture
+from mgface_edge.face.tracker import GONE_SECONDS
 from mgface_edge.mqtt.settings import MqttSettings
 from mgface_edge.people.store import Store
 from mgface_edge.replication import joining
 from mgface_edge.replication.replicator import Replicator
 from mgface_edge.replication.settings import site_defaults
 from support.waiting import wait_for
+
+_FAKE_CAMERA_FPS = 15
 
 
 class Node:
@@ -100,6 +106,14 @@ class Site:
     def close(self):
         for node in self.nodes:
             node.stop()
+
+
+def wait_gone(home: Path):
+    """Until its camera has shown nobody for well over the time after which a face has left, however slow the daemon."""
+    while np.ptp(cv2.imdecode(np.frombuffer(fetch_picture(home), np.uint8), 1)[1:]):
+        pass
+    for _ in range(round(1.5 * GONE_SECONDS * _FAKE_CAMERA_FPS)):
+        ask(home, "frame", jpeg_width=16)
 
 
 class Tap:

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mgface_edge import control
-from mgface_edge.app.maintenance import expired_people_purged
+from mgface_edge.admin.context import Actor
+from mgface_edge.app.console import open_console
+from mgface_edge.app.maintenance import maintained
 from mgface_edge.app.monitoring import monitor
 from mgface_edge.app.signals import Signals
 from mgface_edge.app.site import Site
@@ -31,7 +33,8 @@ def serve_site(home: Path, load_config: Callable[[], Config], signals: Signals) 
         site.requests.update(owner_requests(site))
         stack.enter_context(control.serve(home, site.requests))
         stack.enter_context(monitor(site))
-        stack.enter_context(expired_people_purged(site))
+        stack.enter_context(maintained(site))
+        site.watch_faults(stack.enter_context(open_console(site.admin(Actor("console")), site.events)).faults)
         logging.getLogger(__name__).info("Serving the site through %s.", site.config.mqtt.broker)
         while not signals.stop:
             time.sleep(POLL_SECONDS)

@@ -175,12 +175,19 @@ def changes_sent() -> Iterator[None]:
         yield
     finally:
         if (after := changed_at()) != before:
-            from mgface_edge.admin import doors
+            _send_changes(revoked=after[0] != before[0])
 
-            if after[0] == before[0]:
-                doors.tell_doors(_admin(None))
-            else:
-                _say(doors.not_confirmed(doors.unconfirmed(_admin(None))))
+
+def _send_changes(*, revoked: bool) -> None:
+    from mgface_edge.admin import doors
+
+    try:
+        if revoked:
+            _say(doors.not_confirmed(doors.unconfirmed(_admin(None))))
+        else:
+            doors.tell_doors(_admin(None))
+    except UserError as error:  # the change itself is stored
+        _say(f"The other doors were not reached. {error}")
 
 
 def _admin(config: Path | None) -> "Admin":

@@ -100,8 +100,7 @@ class Change(Record):
     person_id: str
     record: dict[str, Any] | None = Field(alias="dossier")
     """As a door of protocol 1 may have it. None for an erasure."""
-    person: dict[str, Any] | None = None
-    """The record's person in full."""
+    rest_of_record: dict[str, Any] | None = None
     revocations: tuple[SignedRevocation, ...] = ()
 
 

@@ -1,7 +1,6 @@
 """Each door of a site, as its owner last heard of it."""
 
 from pathlib import Path
-from typing import Any
 
 from mgface_edge.replication.door_info import DoorInfo
 from mgface_edge.replication.door_status import DoorStatusTable
@@ -12,10 +11,6 @@ from mgface_edge.replication.registry import Registry
 def stored_doors(home: Path) -> list[DoorInfo]:
     """For when no daemon hears them: all are offline."""
     return describe_doors(Registry.require(home), None, DoorStatusTable(home))
-
-
-def list_doors(home: Path) -> list[dict[str, Any]]:
-    return [{"door": door.name, **door.to_json()} for door in stored_doors(home)] if Registry.load(home) else []
 
 
 def describe_doors(registry: Registry, revision: int | None, table: DoorStatusTable) -> list[DoorInfo]:

@@ -1,12 +1,14 @@
 """The owner's gallery as pages, each split into parts that any usual broker takes."""
 
+from collections.abc import Container
+
 from mgface_edge.people.database import RecordDamaged
 from mgface_edge.people.person import Person
 from mgface_edge.people.records import PersonRecord
 from mgface_edge.people.store import Reader
 from mgface_edge.replication.checkpoints import Checkpoint, sign_revocation
 from mgface_edge.replication.messages import PAGE_REVISIONS, Change, Page, Version, page_after
-from mgface_edge.replication.protocol1 import readable_record
+from mgface_edge.replication.protocol1 import split_record
 
 MAX_PART_BYTES = 480_000
 """Of people. With its envelope, a part is then under 512 KB."""
@@ -36,9 +38,9 @@ def read_page(gallery: Reader, epoch: int, number: int, signing_key: str) -> lis
     through = min(since + PAGE_REVISIONS, gallery.revision)
     parts: list[Page] = []
     changes: list[Change] = []
-    size = 0
+    size, covered = 0, gallery.covered_photos()
     for revision, person_id in gallery.changes(since, through):
-        change = _read_change(gallery, revision, person_id, signing_key)
+        change = _read_change(gallery, revision, person_id, covered, signing_key)
         if (size := size + (own_size := len(change.encode()))) > MAX_PART_BYTES and changes:
             parts.append(part(since, revision - 1, changes))
             since, changes, size = revision - 1, [], own_size
@@ -46,15 +48,16 @@ def read_page(gallery: Reader, epoch: int, number: int, signing_key: str) -> lis
     return [*parts, part(since, through, changes)]
 
 
-def _read_change(gallery: Reader, revision: int, person_id: str, signing_key: str) -> Change:
+def _read_change(gallery: Reader, revision: int, person_id: str, covered: Container[str], signing_key: str) -> Change:
     try:
         record = gallery.record(person) if (person := gallery.person(person_id)) else None
     except RecordDamaged:  # the change may have been a suspension, so a door must not keep an older record
         record = PersonRecord(Person(person_id, "(damaged record)", suspended=True), 0, ())
+    readable, rest = split_record(record, covered) if record else (None, None)
     return Change(
         revision=revision,
         person_id=person_id,
-        record=record and readable_record(record),
-        person=record and record.person.to_json(),
+        record=readable,
+        rest_of_record=rest,
         revocations=tuple(sign_revocation(signing_key, entry) for entry in gallery.revocations.of(person_id)),
     )

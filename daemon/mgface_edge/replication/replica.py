@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from pydantic import Field
 
-from mgface_edge.people.records import PersonRecord
 from mgface_edge.people.revocations import Revocation
 from mgface_edge.people.store import POLL_SECONDS, Reader, Store, Writer
 from mgface_edge.replication.messages import (
@@ -16,6 +15,7 @@ from mgface_edge.replication.messages import (
     SignedRevocation,
     Version,
 )
+from mgface_edge.replication.protocol1 import join_record
 
 
 class Position(Record):
@@ -96,7 +96,7 @@ class Replica:
         if change.person_id in gallery.erasures:
             return
         if change.record:
-            gallery.put(PersonRecord.from_json(change.record | {"person": change.person or change.record["person"]}))
+            gallery.put(join_record(change.record, change.rest_of_record))
         else:
             gallery.erase(change.person_id)
 
