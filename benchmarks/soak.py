@@ -23,11 +23,11 @@ import time_machine
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from mgface_edge.app import daemon
-from mgface_edge.app.door import Door
 from mgface_edge.app.signals import Signals
 from mgface_edge.config import load_config
 from mgface_edge.demo.portraits import find_portraits
 from mgface_edge.domain import Frame
+from mgface_edge.events import Decision, EventBus
 from mgface_edge.face.analyzer import FaceAnalyzer
 from mgface_edge.face.detector import Detector
 from mgface_edge.home import find_home
@@ -49,10 +49,14 @@ def bytes_written() -> int:
     return int(counts["write_bytes"]) - int(counts["cancelled_write_bytes"])
 
 
-class TrackAssociator:
+class FakeCamera:
     """The camera, and the clock that it drives."""
 
-    fault = None
+    def faults(self):
+        return []
+
+    def expose_for(self, image, box):
+        pass
 
     def __init__(self, approaches: int, home: Path, wall: time_machine.Traveller) -> None:
         self._approaches, self._home, self._wall = approaches, home, wall
@@ -108,13 +112,14 @@ class TrackAssociator:
         return patch.object(kind, method, answer)
 
     def counting(self):
-        real = Door.announce
+        real = EventBus.publish
 
-        def announce(door, decision):
-            self.outcomes[str(decision.reason), opened := real(door, decision)] += 1
-            return opened
+        def publish(bus, event):
+            if isinstance(event, Decision):
+                self.outcomes[str(event.reason), event.unlock == "sent"] += 1
+            real(bus, event)
 
-        return patch.object(Door, "announce", announce)
+        return patch.object(EventBus, "publish", publish)
 
 
 def main(approaches: int) -> None:
@@ -131,18 +136,18 @@ def main(approaches: int) -> None:
             "log": {"retention_days": RETENTION_DAYS},
         }
         with time_machine.travel(datetime.now(UTC)) as wall:
-            doorway = TrackAssociator(approaches, home, wall)
+            camera = FakeCamera(approaches, home, wall)
             with (
-                patch("time.monotonic", doorway.monotonic),
-                patch("time.clock_gettime", lambda _: doorway.monotonic()),  # the time since boot
-                patch.object(daemon, "open_feed", lambda *_, **__: nullcontext(doorway)),
-                doorway.remembering(Detector, "detect"),
-                doorway.remembering(Detector, "detect_near"),
-                doorway.remembering(FaceAnalyzer, "look_at"),
-                doorway.counting(),
+                patch("time.monotonic", camera.monotonic),
+                patch("time.clock_gettime", lambda _: camera.monotonic()),  # the time since boot
+                patch.object(daemon, "open_feed", lambda *_, **__: nullcontext(camera)),
+                camera.remembering(Detector, "detect"),
+                camera.remembering(Detector, "detect_near"),
+                camera.remembering(FaceAnalyzer, "analyze"),
+                camera.counting(),
             ):
                 daemon.serve(home, lambda: load_config(None, options), Signals())
-        print("Decisions (reason, unlock sent):", dict(doorway.outcomes), f"in {time.process_time():.0f} s of CPU")
+        print("Decisions (reason, unlock sent):", dict(camera.outcomes), f"in {time.process_time():.0f} s of CPU")
 
 
 if __name__ == "__main__":

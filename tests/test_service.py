@@ -216,10 +216,12 @@ def test_nobody_is_purged_by_a_clock_in_doubt(cli, member, tmp_path):
     site = Site(cli.home, Config)
     site.clock.remember()
     site.clock = SiteClock(cli.home, lambda: datetime.now(UTC) + timedelta(days=3000), sysroot=tmp_path)
-    purge(site)
+    for _ in range(2):
+        purge(site, 90 * 86_400)
     assert len(cli.json("people", "list")) == 1
     site.clock.confirm()
-    purge(site)
+    for _ in range(2):
+        purge(site, 90 * 86_400)
     assert cli.json("people", "list") == []
 
 

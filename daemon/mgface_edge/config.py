@@ -13,10 +13,11 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from mgface_edge.access.saved_rules import SavedRules
-from mgface_edge.access.settings import IntentSettings, LivenessSettings, RulesSettings
+from mgface_edge.access.settings import RulesSettings
 from mgface_edge.audit.settings import LogSettings
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.errors import UsageError
+from mgface_edge.face.approach_settings import IntentSettings, LivenessSettings
 from mgface_edge.face.settings import AcceleratorSettings
 from mgface_edge.hardware.panel_settings import PanelSettings
 from mgface_edge.hardware.settings import DoorSections

@@ -1,4 +1,4 @@
-"""The `[intent]`, `[liveness]` and `[rules]` sections of the config."""
+"""The `[rules]` section of the config."""
 
 import functools
 import re
@@ -76,22 +76,6 @@ def _written_date(day: object) -> object:
     if not isinstance(day, date) or isinstance(day, datetime):
         raise ValueError("write a date such as 2027-12-25")
     return day
-
-
-class IntentSettings(Section):
-    start: Literal["face", "button", "badge"] = Field(
-        "face", description="What starts face recognition: a close face turned to the camera, a button, or a badge."
-    )
-    min_face_percent: float = Field(
-        10, ge=5, le=60, description="A face is close from this size, in percent of the picture's shorter side."
-    )
-    button_pin: int | None = Field(
-        None, ge=0, le=1023, description="The BCM number of the GPIO pin that the button joins to ground."
-    )
-
-
-class LivenessSettings(Section):
-    enabled: bool = Field(True, description="Refuse prints and screens. Without it a photo of a member opens the door.")
 
 
 class Allow(Section):

@@ -16,7 +16,7 @@ from mgface_edge.admin.context import Actor
 from mgface_edge.app.console import open_console
 from mgface_edge.app.door import open_door
 from mgface_edge.app.health import CHECK_SECONDS, HealthMonitor
-from mgface_edge.app.maintenance import expired_people_purged
+from mgface_edge.app.maintenance import maintained
 from mgface_edge.app.monitoring import monitor
 from mgface_edge.app.signals import Signals
 from mgface_edge.app.site import Site
@@ -63,7 +63,8 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         site.sync.wait_caught_up(lambda: signals.stop)
         gallery = stack.enter_context(closing(LiveGallery(home, bundle, config.matching)))
         gallery.match(analyzer.warm_up(config.camera.height, config.camera.width))
-        site.watch_faults(lambda: [camera.fault, gallery.fault and Fault.GALLERY_UNREADABLE])
+        site.watch_faults(camera.faults)
+        site.watch_faults(gallery.faults)
 
         face = FaceAuthenticator(analyzer, gallery, config.matching.stranger_rate)
         site.watch_faults(lambda: [Fault.CAMERA_MOVED] if analyzer.doorway_state == "changed" else [])
@@ -82,7 +83,7 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         stack.enter_context(control.serve(home, site.requests))
         stack.enter_context(every(CHECK_SECONDS, health.check, "health check"))
         stack.enter_context(every(CHECK_SECONDS, lambda: site.maintain(signals), "reload"))
-        stack.enter_context(expired_people_purged(site))
+        stack.enter_context(maintained(site))
         stack.enter_context(monitor(site))
         local = LocalKiosk(kiosk, gallery.match, bundle.model_id)
         site.watch_faults(stack.enter_context(open_console(site.admin(Actor("console")), site.events, local)).faults)

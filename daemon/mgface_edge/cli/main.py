@@ -23,6 +23,7 @@ from mgface_edge.cli import (
     models,
     people,
     readers,
+    spoof_test,
     tokens,
     web,
 )
@@ -68,7 +69,23 @@ def _show_version(asked: bool) -> None:
 app = typer.Typer(
     cls=_ByTask, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for commands in (models, enrol, people, daemon, doctor, demo, lock, log, doors, readers, web, tokens, alerts, measure):
+for commands in (
+    models,
+    enrol,
+    people,
+    daemon,
+    doctor,
+    demo,
+    lock,
+    log,
+    doors,
+    readers,
+    web,
+    tokens,
+    alerts,
+    measure,
+    spoof_test,
+):
     app.add_typer(commands.app)
     for group in commands.app.registered_groups:
         group.cls = _WholeSummaries
