@@ -7,10 +7,11 @@ set -euo pipefail
 REPO=$(dirname "$(dirname "$(realpath "$0")")")
 WORK=$(realpath -m "$1") ASSETS=$(realpath "$2") PROBES=$(realpath "$3")
 ROOT=$WORK/root BIN=$REPO/.venv/bin
+export XDG_CACHE_HOME=$WORK/cache PYTHONPYCACHEPREFIX=$WORK/cache/python
 
 if [[ ! -d $ROOT/wheels ]]; then
-    # hnswlib has no wheels, so it is Debian's build.
-    debootstrap --foreign --arch=arm64 --variant=minbase --include=python3,python3-hnswlib trixie "$ROOT" >/dev/null
+    # hnswlib and evdev have no wheels, so they are Debian's builds.
+    debootstrap --foreign --arch=arm64 --variant=minbase --include=python3,python3-hnswlib,python3-evdev trixie "$ROOT" >/dev/null
     for package in "$ROOT"/var/cache/apt/archives/{python3,lib}*.deb; do
         dpkg-deb --fsys-tarfile "$package" | tar -C "$ROOT" --keep-directory-symlink -x
     done
@@ -18,9 +19,9 @@ if [[ ! -d $ROOT/wheels ]]; then
 import sys, tomllib
 project = tomllib.load(open(sys.argv[1], 'rb'))['project']
 print(*project['dependencies'], *project['optional-dependencies']['convert'], sep='\n')" "$REPO/pyproject.toml" |
-        grep -v hnswlib)
+        grep -vE 'hnswlib|evdev')
     "$BIN/pip" install --quiet --no-compile --target "$ROOT/wheels" --only-binary :all: --python-version 3.13 \
-        --platform=manylinux{2014,_2_26,_2_27,_2_28}_aarch64 "${wanted[@]}"
+        --platform=manylinux{2014,_2_24,_2_26,_2_27,_2_28,_2_31,_2_34}_aarch64 "${wanted[@]}"
 fi
 if [[ -L $ROOT/proc || ! -f $ROOT/proc/cpuinfo ]]; then
     [[ ! -L $ROOT/proc ]] || rm "$ROOT/proc" # in a container, debootstrap links it to the real one
@@ -41,6 +42,8 @@ for name, photo in find_portraits().items():
 
 arm() { PYTHONPATH=$WORK/source:$ROOT/wheels qemu-aarch64 -cpu cortex-a72 -L "$ROOT" "$ROOT/usr/bin/python3" "$@"; }
 native() { PYTHONPATH=$WORK/source "$BIN/python" "$@"; }
+
+arm -c "import argon2, evdev, fastapi, gpiod, osdp, pi_heif, zxingcpp"
 
 for machine in native arm; do
     export MGFACE_HOME=$WORK/$machine

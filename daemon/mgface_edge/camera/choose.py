@@ -5,7 +5,7 @@ from pathlib import Path
 from mgface_edge.camera.capture import UsbCamera, VideoFile
 from mgface_edge.camera.picamera import PiCamera, pi_camera_is_attached
 from mgface_edge.camera.settings import CameraSettings
-from mgface_edge.camera.source import Source
+from mgface_edge.camera.source import CameraSource
 from mgface_edge.camera.stream import Stream
 from mgface_edge.errors import UserError
 
@@ -21,7 +21,7 @@ def with_stable_name(settings: CameraSettings) -> CameraSettings:
     return settings
 
 
-def open_source(settings: CameraSettings) -> Source:
+def open_source(settings: CameraSettings) -> CameraSource:
     source = settings.source
     if source == "picamera" or (source == "auto" and pi_camera_is_attached()):
         return PiCamera(settings)

@@ -15,7 +15,7 @@ from mgface_edge.camera.exposure import FaceExposure
 from mgface_edge.camera.framing import reframe
 from mgface_edge.camera.picamera import PiCamera
 from mgface_edge.camera.settings import CameraSettings
-from mgface_edge.camera.source import KEY_FRAME_SECONDS, CameraLost, Source
+from mgface_edge.camera.source import KEY_FRAME_SECONDS, CameraLost, CameraSource
 from mgface_edge.domain import Floats, Frame, Image
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.faults import Fault
@@ -42,7 +42,10 @@ class Feed:
     """
 
     def __init__(
-        self, settings: CameraSettings, open_camera: Callable[[], Source], now: Callable[[], float] = time.monotonic
+        self,
+        settings: CameraSettings,
+        open_camera: Callable[[], CameraSource],
+        now: Callable[[], float] = time.monotonic,
     ) -> None:
         self.fault: Fault | None = None
         self._settings = settings
@@ -171,7 +174,7 @@ class Feed:
                 pass
             time.sleep(_REOPEN_SECONDS)
 
-    def _open_source(self) -> Source:
+    def _open_source(self) -> CameraSource:
         """A stream's opening is slow, but times out by itself, so nothing replaces its reader meanwhile."""
         if not self._settings.is_stream:
             return self._open_camera()
@@ -181,7 +184,7 @@ class Feed:
         finally:
             self._opened_at, self._opening_stream = self._now(), False
 
-    def _read(self, source: Source) -> None:
+    def _read(self, source: CameraSource) -> None:
         while self._is_the_reader():
             if isinstance(source, PiCamera):
                 source.compensate(self._exposure.stops(self._now()))

@@ -12,7 +12,7 @@ class CameraLost(Exception):
     """No picture came, and none will until the camera is opened again."""
 
 
-class Source(Protocol):
+class CameraSource(Protocol):
     """Opened, read and closed on one thread. Opening raises UserError."""
 
     def read(self) -> Image | None:

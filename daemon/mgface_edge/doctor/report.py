@@ -71,5 +71,5 @@ def _run(check: Check, context: CheckContext) -> list[Finding]:
 def _faults(context: CheckContext) -> list[str]:
     home = context.admin.home
     clock = [] if SiteClock(home).read().trusted else [Fault.CLOCK_WRONG]
-    removed = [Fault.DOOR_REMOVED] if (membership := Membership.load(home)) and membership.shut_out else []
+    removed = [Fault.DOOR_REMOVED] if (membership := Membership.load(home)) and membership.removed else []
     return list(dict.fromkeys([*context.health.get("faults", ()), *context.board.faults, *clock, *removed]))

@@ -53,9 +53,3 @@ class Contact:
             self.forced_open = was_shut and self._opened_at > self._released_until + self._settings.grace_seconds
         overdue = now - max(self._opened_at, self._released_until) > self._settings.held_open_seconds
         self.held_open = bool(self.is_open) and (overdue or self.held_open)
-
-
-def watch_contact(contact, config, home, publish):  # type: ignore[no-untyped-def]
-    from mgface_edge.hardware.inputs import watch_inputs
-
-    return watch_inputs(config, contact, None, publish)

@@ -9,7 +9,7 @@ from typing import Self
 
 from mgface_edge.errors import UserError
 from mgface_edge.faults import Fault
-from mgface_edge.mqtt.connection import Connection, Login
+from mgface_edge.mqtt.connection import BrokerConnection, BrokerLogin
 from mgface_edge.mqtt.settings import MqttSettings
 from mgface_edge.tasks import running
 from mgface_edge.throttle import Throttle
@@ -43,13 +43,13 @@ class MqttClient:
         status_topic: str | None = None,
         *,
         quiet: bool = False,
-        max_bytes: int = 0,
+        max_bytes: int = MAX_MESSAGE_BYTES,
     ) -> None:
-        self._login, self._client_id, self._status_topic = Login(settings), client_id, status_topic
-        self._quiet, self._max_bytes = quiet, max_bytes or (MAX_MESSAGE_BYTES if status_topic else 32_000_000)
-        self._handlers: dict[str, tuple[Callable[[Message], object], int]] = {}
+        self._login, self._client_id, self._status_topic = BrokerLogin(settings), client_id, status_topic
+        self._quiet, self._max_bytes = quiet, max_bytes
+        self._handlers: dict[str, Callable[[Message], object]] = {}
         self._retained: dict[str, str] = {}
-        self._connection: Connection | None = None
+        self._connection: BrokerConnection | None = None
         self._restoring = threading.Lock()
         self._connected = threading.Event()
         self._closing = False
@@ -78,10 +78,10 @@ class MqttClient:
     def wait_connected(self, timeout_seconds: float | None) -> bool:
         return self._connected.wait(timeout_seconds)
 
-    def subscribe(self, topic: str, handler: Callable[[Message], object], max_bytes: int = 0) -> None:
+    def subscribe(self, topic: str, handler: Callable[[Message], object]) -> None:
         """One handler for one whole topic, at QoS 0 on a clean session, so that the broker keeps nothing for later."""
         with self._restoring:
-            self._handlers[topic] = handler, max_bytes or self._max_bytes
+            self._handlers[topic] = handler
             if connection := self._live:
                 connection.paho.subscribe(topic)
 
@@ -108,14 +108,16 @@ class MqttClient:
         return connection is not None and connection.round_trip(timeout_seconds)
 
     @property
-    def _live(self) -> Connection | None:
+    def _live(self) -> BrokerConnection | None:
         connection = self._connection
         return connection if connection and self._connected.is_set() and not connection.ended else None
 
     def _stay_connected(self, stopped: threading.Event) -> None:
         while not stopped.is_set():
             for mqtt5 in (True, False):
-                connection = Connection(self._login, self._client_id, self._status_topic, self._max_bytes, mqtt5=mqtt5)
+                connection = BrokerConnection(
+                    self._login, self._client_id, self._status_topic, self._max_bytes, mqtt5=mqtt5
+                )
                 with self._restoring:
                     if self._closing:
                         return
@@ -133,7 +135,7 @@ class MqttClient:
                     connection.abort()
             stopped.wait(_RETRY_SECONDS)
 
-    def _restore(self, connection: Connection) -> None:
+    def _restore(self, connection: BrokerConnection) -> None:
         with self._restoring:
             if self._closing:
                 return
@@ -147,7 +149,7 @@ class MqttClient:
         self.trouble = None
         log.info("Connected to the broker at %s", self._login.settings.broker)
 
-    def _watch(self, connection: Connection) -> None:
+    def _watch(self, connection: BrokerConnection) -> None:
         """Raises UserError when the connection is over."""
         keepalive = self._login.settings.keepalive_seconds
         while not connection.wait_ended(_PROBE_EVERY * keepalive if self._status_topic else None):
@@ -168,13 +170,12 @@ class MqttClient:
 
     def _deliver(self, topic: str, payload: bytes, retained: bool) -> None:
         with self._restoring:  # a handler may answer a retained message, so it waits until publishing works
-            subscription = self._handlers.get(topic)
-        if not subscription:
+            handler = self._handlers.get(topic)
+        if not handler:
             return
-        handler, max_bytes = subscription
-        if len(payload) > max_bytes:
+        if len(payload) > self._max_bytes:
             if self._oversize_warnings.allows():
-                log.warning("A message on %s was ignored: it is over the limit of %d bytes.", topic, max_bytes)
+                log.warning("A message on %s was ignored: it is over the limit of %d bytes.", topic, self._max_bytes)
             return
         try:
             handler(Message(payload, retained))

@@ -29,7 +29,7 @@ _MAX_PASSWORD_LENGTH = 4096
 _UNSUPPORTED_VERSION, _RECEIVE_MAXIMUM_EXCEEDED = 0x84, 0x93
 
 
-class Login:
+class BrokerLogin:
     """Reads the password and the certificates once, at start, so that a bad file stops the command."""
 
     def __init__(self, settings: MqttSettings) -> None:
@@ -61,8 +61,10 @@ class _BoundedClient(mqtt.Client):
             self.on_disconnect = self.on_unsubscribe = self.on_message = None
 
 
-class Connection:
-    def __init__(self, login: Login, client_id: str, will_topic: str | None, max_bytes: int, *, mqtt5: bool) -> None:
+class BrokerConnection:
+    def __init__(
+        self, login: BrokerLogin, client_id: str, will_topic: str | None, max_bytes: int, *, mqtt5: bool
+    ) -> None:
         self._login, self._mqtt5 = login, mqtt5
         self._changed = threading.Condition()
         self._answered_ids: deque[int] = deque(maxlen=64)

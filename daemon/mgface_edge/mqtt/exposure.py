@@ -4,14 +4,14 @@ import ipaddress
 import secrets
 
 from mgface_edge.errors import UserError
-from mgface_edge.mqtt.connection import Connection, Login
+from mgface_edge.mqtt.connection import BrokerConnection, BrokerLogin
 from mgface_edge.mqtt.settings import MqttSettings
 
 
 def is_open_to_the_network(settings: MqttSettings) -> bool:
     """Connects once with no login, to the door's own listener. It publishes nothing, and tries no other port."""
-    anonymous = Login(settings.model_copy(update=dict.fromkeys(("username", "password_file", "cert_file"))))
-    connection = Connection(anonymous, f"mgface-check{secrets.token_hex(5)}", None, 0, mqtt5=False)
+    anonymous = BrokerLogin(settings.model_copy(update=dict.fromkeys(("username", "password_file", "cert_file"))))
+    connection = BrokerConnection(anonymous, f"mgface-check{secrets.token_hex(5)}", None, 0, mqtt5=False)
     try:
         connection.open(lambda *_: None)
     except UserError:
