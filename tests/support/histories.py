@@ -23,6 +23,7 @@ from mgface_edge.people.person import Person, new_person_id
 from mgface_edge.people.records import PersonRecord
 from mgface_edge.people.restore import restore
 from mgface_edge.people.store import Store
+from mgface_edge.replication.door_status import OFFLINE_SECONDS
 from mgface_edge.replication.envelope import new_key, public_key
 from mgface_edge.replication.membership import Membership
 from mgface_edge.replication.registry import Registry
@@ -188,6 +189,12 @@ class History:
         self.world.bad_disks.pop(board.home, None)
         downgrade(board.home, 2)
         board.start()
+        if board is not self.owner:  # it still obeys, but has no signatures to hand back until it has copied them again
+            self.check_door(board)
+            self.world.seconds += OFFLINE_SECONDS + 1
+            for revoked in self.in_force:
+                if revoked.what not in ("lockdown", "door"):
+                    revoked.heard_by.discard(board.name)
 
     # What goes wrong
 

@@ -87,12 +87,14 @@ class Follower:
         own, position = self.membership, self.replica.position
         if not (own.head and own.policy and own.policy.rules):
             return False
-        return position.complete and (position.epoch, position.protocol) == (own.head.version.epoch, own.head.protocol)
+        return position.complete and position.epoch == own.head.version.epoch
 
     @property
     def is_caught_up(self) -> bool:
         """With what the broker has sent since this began."""
-        return self._heard_head and self.is_complete and not self._is_behind
+        head = self.membership.head if self._heard_head else None
+        same_protocol = head is not None and head.protocol == self.replica.position.protocol
+        return same_protocol and self.is_complete and not self._is_behind
 
     @property
     def is_stuck(self) -> bool:
@@ -134,7 +136,8 @@ class Follower:
     @property
     def _is_behind(self) -> bool:
         head, position = self.membership.head, self.replica.position
-        if head and head.checkpoint and head.version.revision == position.revision:  # it may be of another history
+        if head and head.checkpoint and position.checkpoint and head.version.revision == position.revision:
+            # It may be of another history.
             return open_checkpoint(self.membership.owner_key, head.checkpoint).stamp not in (None, position.stamp)
         return head is not None and position.revision < head.version.revision
 
@@ -223,8 +226,8 @@ class Follower:
             self.reporter.report_soon()
         if self.membership.removed and replica.position.epoch:
             replica.empty()
-        if head:
-            self._advance(head.version, head.protocol)
+        if head:  # copying everyone again in another protocol waits until the broker is there to send them
+            self._advance(head.version, head.protocol if self._heard_head else replica.position.protocol)
         if replica.needs_scrub and now - self._changed_at >= QUIET_SECONDS:
             replica.scrub()
 

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 ASK_DOORS_SECONDS = 2
 """How long an owner that may have been rolled back waits for its doors, before it publishes anything."""
+_MOST_SECONDS = 15  # however much a door says that it has left to hand back
 
 
 class Recovery:
@@ -34,7 +35,7 @@ class Recovery:
         self._needs_epoch = False
         self._cursors: dict[str, int] = {}
         self._awaited: set[str] = set()
-        self._wait_until = -math.inf
+        self._asked_at = self._wait_until = -math.inf
         self.is_checked = False
         """The last `check` went through, so the gallery may be published."""
 
@@ -42,7 +43,7 @@ class Recovery:
     def is_waiting(self) -> bool:
         """A door may yet show that another was removed, or that someone was suspended."""
         awaited = self._awaited & self._registry.current.holders.keys()
-        return bool(awaited) and time.monotonic() < self._wait_until
+        return bool(awaited) and time.monotonic() < min(self._wait_until, self._asked_at + _MOST_SECONDS)
 
     def read_broker(self, channel: Channel, contents: Contents) -> None:
         before = self._registry.current
@@ -103,7 +104,8 @@ class Recovery:
         return gallery.revision, stamp
 
     def _wait_for_doors(self) -> None:
-        self._awaited, self._wait_until = set(self._registry.current.holders), time.monotonic() + ASK_DOORS_SECONDS
+        self._awaited, self._asked_at = set(self._registry.current.holders), time.monotonic()
+        self._wait_until = self._asked_at + ASK_DOORS_SECONDS
 
     def _recover_door(self, name: str, grant: KeyGrant) -> None:
         """`grant` is newer than anything that the registry has of this name."""
@@ -124,7 +126,8 @@ class Recovery:
 
     def _learn(self, heard: SiteRevocations) -> None:
         known = self._registry.current.revocations
-        merged = known.merged(heard)
+        if (merged := known.merged(heard)) == known:
+            return
         if merged.lockdowns - known.lockdowns:
             log.warning("The site is in a lockdown that this owner had lost. `mgface-edge door normal` ends it.")
             self._lock_down()
