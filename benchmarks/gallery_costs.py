@@ -51,16 +51,15 @@ def enrol_synthetic(home: Path, model_id: str, templates: list[Template]) -> Non
             gallery.put(PersonRecord(person, 1, (sample,)))
 
 
-def cpu_ms(job: Callable[[], object], who: int = resource.RUSAGE_THREAD) -> float:
-    before = resource.getrusage(who)
+def cpu_ms(job: Callable[[], object], clock: Callable[[], float] = time.thread_time) -> float:
+    began = clock()
     job()
-    after = resource.getrusage(who)
-    return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    return 1000 * (clock() - began)
 
 
 def commands(cli: Cli) -> None:
     def run(*arguments: object) -> float:
-        return cpu_ms(lambda: cli(*arguments), resource.RUSAGE_CHILDREN)
+        return cpu_ms(lambda: cli(*arguments), lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
 
     admin, enrolling, editing, written = Admin.local(cli.home), [], [], []
     for turn in range(RUNS):

@@ -109,7 +109,9 @@ def _pack_gallery(archive: zipfile.ZipFile, store: Store) -> BackedUp:
                 people = {one.id: one for _, person_id in changes if (one := gallery.intact_person(person_id))}
                 records = [gallery.record(person) for person in people.values()]
                 position = GalleryPosition(gallery.gallery_id, changes[-1][0], gallery.stamp(changes[-1][0]))
-            done.damaged |= gallery.damaged | {one: people[one].name for one, _ in gallery.damaged_photos}
+            done.damaged |= gallery.damaged | {
+                one: people[one].name for one, _ in gallery.damaged_photos if one in people
+            }
             packed.update(people)
             lines.writelines(json.dumps(record.to_json()).encode() + b"\n" for record in records)
     for name, content in rest.items():

@@ -116,6 +116,8 @@ def _explained(path: Path) -> Iterator[None]:
             f"The gallery {path} does not open with the key beside it",
             f"Put its own key back. If it is lost: {_REBUILD}",
         ) from error
+    except UnicodeDecodeError as error:  # of SQLite's message, which quotes a damaged schema
+        raise UserError(f"The gallery {path} is damaged", _REBUILD) from error
     except sqlite3.DatabaseError as error:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_BUSY:

@@ -183,12 +183,15 @@ class Reader:
         return self._people("slot IN (SELECT slot FROM lookups WHERE bucket = ?)", bucket_of(self._cipher, text))
 
     def _people(self, condition: str, value: object) -> Iterator[Person]:
-        query = f"SELECT id, secret, record, name FROM people LEFT JOIN secrets USING (slot) WHERE {condition}"
-        for person_id, secret, sealed, sealed_name in self._db.execute(query, (value,)):
+        query = f"SELECT people.rowid, id, secret, record, name FROM people LEFT JOIN secrets USING (slot) WHERE {condition}"
+        for row, person_id, secret, sealed, sealed_name in self._db.execute(query, (value,)):
             cipher = self._cipher.for_row(secret)
             if plain := cipher.open_if_intact(sealed, f"person {person_id}"):
                 yield Person.from_json(json.loads(plain.decode()))
             else:
+                # The damage may be in the id, of which the index has a second copy.
+                indexed = "SELECT id FROM people INDEXED BY sqlite_autoindex_people_1 WHERE +rowid = ? ORDER BY id"
+                (person_id,) = self._db.execute(indexed, (row,)).fetchone() or (person_id,)
                 name = cipher.open_if_intact(sealed_name, f"name {person_id}")
                 self.damaged[person_id] = name.decode() if name else None
 
@@ -214,7 +217,9 @@ class Reader:
     def _open_photo(
         self, part: str, person_id: str, photo_id: str, secret: bytes, sealed: bytes, *model_id: str
     ) -> bytes | None:
-        plain = self._cipher.for_row(secret).open_if_intact(sealed, " ".join((part, person_id, photo_id, *model_id)))
+        plain = self._cipher.for_row(secret).open_if_intact(
+            sealed, " ".join(map(str, (part, person_id, photo_id, *model_id)))
+        )
         if plain is None:
             self.damaged_photos.add((person_id, photo_id))
         return plain
