@@ -1,9 +1,6 @@
 """Adding, changing and erasing people. Every change is logged by id, and reaches a running daemon by itself."""
 
-import io
-import json
 import logging
-import zipfile
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,10 +11,8 @@ from mgface_edge.admin.listing import PeoplePage as PeoplePage
 from mgface_edge.admin.listing import list_groups as list_groups
 from mgface_edge.admin.listing import list_page as list_page
 from mgface_edge.admin.listing import person_row
-from mgface_edge.audit.entries import Query, count, find, record_admin
-from mgface_edge.audit.report import to_row
+from mgface_edge.audit.entries import Query, count
 from mgface_edge.errors import UserError
-from mgface_edge.files import write_private
 from mgface_edge.people import expiry
 from mgface_edge.people.database import RecordDamaged
 from mgface_edge.people.person import (
@@ -25,7 +20,6 @@ from mgface_edge.people.person import (
     is_person_id,
     new_person_id,
     printable,
-    search_key,
     text_key,
     validity_text,
 )
@@ -225,78 +219,5 @@ def _check_staff_id(gallery: Reader, person_id: str, staff_id: str | None) -> No
             raise UserError(f"{other.name} ({other.id}) already has staff id {staff_id}", "Give another.")
 
 
-# OLD
-
-
-def _by_name(person: Person) -> tuple[str, str]:
-    return person.name.casefold(), person.id
-
-
-def search_people(home: Path, text: str) -> list[Person]:
-    """Those in whose name, staff id, groups and id every word is found, whatever its case or accents."""
-    people = Store(home).people()
-    if words := search_key(text).split():
-        texts = (search_key(" ".join([one.name, one.staff_id or "", *one.groups])) for one in people)
-        pairs = zip(people, texts, strict=True)
-        people = [one for one, known in pairs if all(word in known or word == one.id for word in words)]
-    return sorted(people, key=_by_name)
-
-
-def describe(home: Path, person: Person) -> dict[str, Any]:
-    with Store(home).reading() as gallery:
-        photos = gallery.photos(person.id)
-    return person.details() | {"looks": [{"id": one.id, "source": one.source, "added": one.added} for one in photos]}
-
-
-def edit(home: Path, person: Person, details: dict[str, Any], actor: str | None = None) -> Person:
-    with Store(home).writing() as gallery:
-        if staff_id := details.get("staff_id"):
-            for other in gallery.people():
-                if other.id != person.id and text_key(other.staff_id or "") == text_key(staff_id):
-                    raise UserError(f"{other.name} ({other.id}) already has staff id {staff_id}", "Give another.")
-        person = gallery.update(person.id, **details)
-    record_admin(home, "person_updated", person.id, actor, fields=sorted(details))
-    return person
-
-
-def set_suspended(home: Path, person: Person, suspended: bool, actor: str | None = None) -> None:
-    with Store(home).writing() as gallery:
-        gallery.update(person.id, suspended=suspended)
-    record_admin(home, "person_suspended" if suspended else "person_resumed", person.id, actor)
-
-
-def remove_look(home: Path, person: Person, look_id: str, actor: str | None = None) -> None:
-    with Store(home).writing() as gallery:
-        looks = [photo.id for photo in gallery.photos(person.id)]
-        if look_id not in looks:
-            raise UserError(f"{person.name} has no look {printable(look_id)}", "`mgface-edge people show` lists them.")
-        if len(looks) == 1:
-            raise UserError(f"That is the only look of {person.name}", "Add another first, or erase them.")
-        gallery.remove_photo(person.id, look_id)
-    record_admin(home, "look_removed", person.id, actor)
-    scrub(home)
-
-
-def export(home: Path, person: Person, file: Path, actor: str | None = None) -> None:
-    """All that is held of one person, as a ZIP that they can open anywhere."""
-    if file.exists():
-        raise UserError(f"{file} already exists", "Give another name, or remove it first.")
-    with Store(home).reading() as gallery:
-        record = gallery.record(person)
-    entries = [to_row(entry, lambda _: person.name, None) for entry in find(home, Query(person_ids=(person.id,)))]
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("person.json", json.dumps(describe(home, person), indent=2, ensure_ascii=False))
-        archive.writestr("log.json", json.dumps(entries, indent=2, default=str))
-        for sample in record.samples:
-            archive.writestr(f"faces/{sample.photo.id}.jpg", sample.crop)
-            for model_id, vector in sample.templates.items():
-                archive.writestr(f"templates/{sample.photo.id}-{model_id}.float32", vector)
-    write_private(file, buffer.getvalue())
-    record_admin(home, "person_exported", person.id, actor)
-
-
-def erase(home: Path, person: Person, actor: str | None = None) -> None:
-    with Store(home).writing() as gallery:
-        gallery.erase(person.id)
-    record_admin(home, "person_erased", person.id, actor)
-    scrub(home)
+def erase(home: Path, person: Person) -> None:
+    erase_person(Admin.local(home), person.id)

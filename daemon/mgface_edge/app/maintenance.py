@@ -4,18 +4,21 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from mgface_edge.admin.context import Actor
 from mgface_edge.admin.people import erase_expired, scrub
 from mgface_edge.app.site import Site
 from mgface_edge.errors import UserError
 from mgface_edge.faults import Fault
+from mgface_edge.people.directory import directory_of
+from mgface_edge.people.store import POLL_SECONDS, Store
 from mgface_edge.tasks import every, running
 
 log = logging.getLogger(__name__)
 
 PURGE_SECONDS = 3600.0  # the first is an hour after start too, by when a clock that can synchronise has
+DIRECTORY_SECONDS = 5.0
 BACKUP_CHECK_SECONDS = 10.0
 BACKUP_RETRY_SECONDS = 900.0
 BACKUP_STALLED_SECONDS = 3600.0
@@ -30,6 +33,12 @@ def purge(site: Site, ran_seconds: float = PURGE_SECONDS) -> None:
         scrub(site.home)
     except UserError as error:
         log.warning("Expired people were not erased. %s", error)
+
+
+def refresh_directory(site: Site) -> None:
+    """With no camera, nothing else loads the console's list ahead of its first page, or drops the erased from it."""
+    with suppress(UserError), Store(site.home).reading(POLL_SECONDS) as gallery:
+        directory_of(site.home).catch_up(gallery)
 
 
 class NightlyBackups:
@@ -59,7 +68,11 @@ class NightlyBackups:
 def maintained(site: Site) -> Iterator[None]:
     backups = NightlyBackups(site)
     site.watch_faults(backups.faults)
-    with every(PURGE_SECONDS, lambda: purge(site), "purge"), running("nightly backup", backups.run):
+    with (
+        every(PURGE_SECONDS, lambda: purge(site), "purge"),
+        running("nightly backup", backups.run),
+        every(DIRECTORY_SECONDS, lambda: refresh_directory(site), "directory"),
+    ):
         yield
 
 

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,7 +14,7 @@ from mgface_edge.cli.enrol import add_look
 from mgface_edge.cli.table import cell, print_table
 from mgface_edge.errors import UsageError
 from mgface_edge.home import find_home
-from mgface_edge.people.person import Person, printable
+from mgface_edge.people.person import Person, printable, read_validity, validity_text
 
 app = typer.Typer()
 commands = typer.Typer(
@@ -56,7 +56,7 @@ def list_(
     if as_json:
         print(json.dumps(people))
     elif people:
-        rows = [person | {"note": _note(person)} for person in people]
+        rows = [_readable(person) | {"note": _note(person)} for person in people]
         print_table(rows, [column for column in (*_COLUMNS, "note") if any(row[column] for row in rows)])
     elif search or group or status:
         print("Nobody matches these filters.")
@@ -80,10 +80,12 @@ def show(who: opt.Who, config: opt.ConfigFile = None, as_json: opt.AsJson = Fals
         print(json.dumps(details))
         return
     passes, looks = details.pop("passes"), details.pop("looks")
-    for field, value in details.items():
+    for field, value in _readable(details).items():
         print(f"{field.replace('_', ' '):18} {cell(value)}")
     for one in passes:
-        limits = [f"{key.replace('_', ' ')} {cell(value)}" for key, value in one.items() if value and key != "id"]
+        limits = [
+            f"{key.replace('_', ' ')} {cell(value)}" for key, value in _readable(one).items() if value and key != "id"
+        ]
         print(f"{'pass':18} {'  '.join([one['id'], *limits])}")
     for look in looks:
         retake = "; eyes covered, so not matched" if look["retake"] else ""
@@ -257,6 +259,10 @@ def _confirm(yes: bool, what: str, remedy: str) -> None:
         if not sys.stdin.isatty():
             raise UsageError(f"{what} cannot be undone", remedy)
         typer.confirm(f"{what} cannot be undone. Go ahead?", abort=True)
+
+
+def _readable(row: dict[str, Any]) -> dict[str, Any]:
+    return row | {key: validity_text(read_validity(row[key])) for key in ("valid_from", "valid_until") if row[key]}
 
 
 def _note(row: dict[str, object]) -> str:

@@ -92,7 +92,8 @@ def files_outside(home: Path, config: Mapping[str, Any]) -> list[str]:
 
 def _pack_gallery(archive: zipfile.ZipFile, store: Store) -> BackedUp:
     """A few people at a time, in the order of their changes. Someone who changes meanwhile gets a second line."""
-    done, packed, position = BackedUp(), set(), GalleryPosition()
+    done, position = BackedUp(), GalleryPosition()
+    packed: set[str] = set()
     with archive.open("people.jsonl", "w", force_zip64=True) as lines:
         while True:
             with store.reading() as gallery:
@@ -148,9 +149,3 @@ def _pack_log(archive: zipfile.ZipFile, log: Path) -> None:
             logging.getLogger(__name__).warning("The log cannot be read (%s), so the backup is without it.", error)
         else:
             _pack(archive, log.name, Path(scratch.name))
-
-
-def restore(*arguments: Any) -> Any:
-    from mgface_edge.people import restore
-
-    return restore.restore(*arguments)

@@ -21,7 +21,7 @@ from mgface_edge.people.revocation_store import RevocationCopy
 GALLERY_FILE = "gallery.db"
 KEY_FILE = "gallery.key"
 LOCK_WAIT_SECONDS = 60
-_REBUILD = f"Move {GALLERY_FILE} and {KEY_FILE} away, then run `mgface-edge restore` or enrol again."
+REBUILD = f"Move {GALLERY_FILE} and {KEY_FILE} away, then run `mgface-edge restore` or enrol again."
 
 
 class GalleryBusy(UserError):
@@ -59,7 +59,7 @@ def transaction(
         cipher = Cipher.from_file(home / KEY_FILE)
         with closing(_connect(path, wait_seconds)) as db:
             if (version := schema_version(db)) == 0:
-                raise UserError(f"The gallery {path} is damaged (it is empty)", _REBUILD)
+                raise UserError(f"The gallery {path} is damaged (it is empty)", REBUILD)
             if version != len(MIGRATIONS):
                 migrate(db, cipher, RevocationCopy(home).load())
                 with suppress(UserError):  # the next erasure, or the daemon, tries again
@@ -114,10 +114,10 @@ def _explained(path: Path) -> Iterator[None]:
     except InvalidTag as error:
         raise UserError(
             f"The gallery {path} does not open with the key beside it",
-            f"Put its own key back. If it is lost: {_REBUILD}",
+            f"Put its own key back. If it is lost: {REBUILD}",
         ) from error
     except UnicodeDecodeError as error:  # of SQLite's message, which quotes a damaged schema
-        raise UserError(f"The gallery {path} is damaged", _REBUILD) from error
+        raise UserError(f"The gallery {path} is damaged", REBUILD) from error
     except sqlite3.DatabaseError as error:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_BUSY:
@@ -132,7 +132,7 @@ def _explained(path: Path) -> Iterator[None]:
                     f"Cannot use the gallery {path} ({error})", "Run this as the user who owns it, on a writable disk."
                 ) from error
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_ERROR:
-                raise UserError(f"The gallery {path} is damaged ({error})", _REBUILD) from error
+                raise UserError(f"The gallery {path} is damaged ({error})", REBUILD) from error
         raise
     except OSError as error:
         if error.filename is None or not path.is_relative_to(error.filename):

@@ -81,7 +81,7 @@ class Directory:
                 del self._holders[credential]
 
     def _forget_everyone(self) -> None:
-        self._position = GalleryPosition()
+        self._position: GalleryPosition = GalleryPosition()
         self.damaged: dict[str, str | None] = {}
         """The ids and names of those whose records can't be read."""
         self._people: dict[str, Person] = {}

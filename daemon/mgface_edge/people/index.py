@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -37,7 +37,8 @@ class TemplateIndex:
         self.lock = threading.RLock()
         self.person_ids: list[str] = []
         self._with_covered = with_covered
-        self._table = np.zeros(0)
+        self._table: Any = np.zeros(0)
+        """By row: a hash of the person's id, each route's cohort offset, and the patch descriptor."""
         self._chunks: dict[int, Floats] = {}
         self._graph: hnswlib.Index | None = None
         self._graph_rows = self._width = 0

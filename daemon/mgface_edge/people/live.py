@@ -85,6 +85,13 @@ class LiveGallery:
     def close(self) -> None:
         self._tasks.close()
 
+    def _forget_faces(self) -> None:
+        self._matcher = Matcher(self._bundle, [], self._settings)
+        self._position: GalleryPosition = GalleryPosition()
+        self._lacking: list[tuple[str, str]] = []
+        """Photos whose template is missing or damaged, and is made again from the crop."""
+        self._damaged_faces: set[str] = set()
+
     def _follow(self, stopped: threading.Event) -> None:
         idle = True
         while not stopped.wait(POLL_SECONDS if idle else 0):
@@ -129,13 +136,6 @@ class LiveGallery:
         for person_id in set(self._directory.damaged) - self._reported:
             log.error("%s", RecordDamaged(person_id, None))  # the journal outlives an erasure, so it gets no name
             self._reported.add(person_id)
-
-    def _forget_faces(self) -> None:
-        self._matcher = Matcher(self._bundle, [], self._settings)
-        self._position = GalleryPosition()
-        self._lacking: list[tuple[str, str]] = []
-        """Photos whose template is missing or damaged, and is made again from the crop."""
-        self._damaged_faces: set[str] = set()
 
     def _reembed_some(self) -> None:
         reembed(self._store, self._maker, self._bundle.model_id, self._lacking[-REEMBED_BATCH:])

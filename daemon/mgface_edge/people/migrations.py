@@ -133,6 +133,8 @@ def back_to_format_2(db: sqlite3.Connection, cipher: Cipher) -> None:
     for table, column, _ in _COLUMNS_OF_3:
         db.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
     db.execute("UPDATE state SET needs_scrub = 1")
+    # So that a joined door, once upgraded, copies again what is dropped here.
+    db.execute("UPDATE state SET copied = json_remove(copied, '$.protocol', '$.stamp', '$.checkpoint')")
     db.execute("PRAGMA user_version = 2")
 
 

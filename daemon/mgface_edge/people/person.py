@@ -48,7 +48,7 @@ def check_period(valid_from: date | None, valid_until: date | None) -> None:
 
 
 def _to_json(record: "Person | QrPass") -> dict[str, Any]:
-    values = {name: getattr(record, name) for name in record.__match_args__}
+    values: dict[str, Any] = {name: getattr(record, name) for name in record.__match_args__}
     return values | {name: when.isoformat() for name in _DATES if (when := values.get(name))}
 
 
@@ -73,7 +73,9 @@ class QrPass:
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "QrPass":
-        return QrPass(**_typed_dates(fields) | {"doors": None if fields["doors"] is None else tuple(fields["doors"])})
+        typed = _typed_dates(fields)
+        typed["doors"] = None if fields["doors"] is None else tuple(fields["doors"])
+        return QrPass(**typed)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,10 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mgface_edge.errors import UserError
 from mgface_edge.people.cipher import Cipher
 from mgface_edge.people.credentials import check_pin, hash_pin
-from mgface_edge.people.database import RecordDamaged
+from mgface_edge.people.database import REBUILD, RecordDamaged
 from mgface_edge.people.erasures import Erasures
 from mgface_edge.people.lookups import bucket_of
 from mgface_edge.people.person import Person, text_key
@@ -44,6 +45,11 @@ class Reader:
 
     def __len__(self) -> int:
         return self._db.execute("SELECT count(*) FROM people").fetchone()[0]
+
+    def check_structure(self) -> None:
+        """Reads the whole file. Raises if it is damaged beyond single values."""
+        if (finding := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            raise UserError(f"The gallery is damaged ({finding})", REBUILD)
 
     def stamp(self, revision: int) -> str | None:
         """A random id of the transaction that made a revision, which tells two histories apart. None if unmade."""
@@ -183,7 +189,11 @@ class Reader:
         return self._people("slot IN (SELECT slot FROM lookups WHERE bucket = ?)", bucket_of(self._cipher, text))
 
     def _people(self, condition: str, value: object) -> Iterator[Person]:
-        query = f"SELECT people.rowid, id, secret, record, name FROM people LEFT JOIN secrets USING (slot) WHERE {condition}"
+        # A damaged index can hide a row from an erasure, so that is checked here too.
+        query = (
+            "SELECT people.rowid, id, secret, record, name FROM people LEFT JOIN secrets USING (slot) "
+            f"WHERE {condition} AND id NOT IN (SELECT person_id FROM erasures)"
+        )
         for row, person_id, secret, sealed, sealed_name in self._db.execute(query, (value,)):
             cipher = self._cipher.for_row(secret)
             if plain := cipher.open_if_intact(sealed, f"person {person_id}"):

@@ -49,6 +49,7 @@ class Store:
     def damaged_people(self) -> dict[str, str | None]:
         """Reads everything. The ids and names of those with a damaged record, crop or template."""
         with self.reading() as gallery:
+            gallery.check_structure()
             for person in gallery.each_person():
                 gallery.record(person)
             people = (gallery.intact_person(person_id) for person_id, _ in gallery.damaged_photos)
