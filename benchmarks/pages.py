@@ -155,7 +155,7 @@ def memory() -> None:
         site.start(screen=True, admin=True, liveness__enabled=True)
 
         def report(title: str) -> None:
-            print(f"Peak memory {title}: {site.daemon.peak_memory_mb():.0f} MB")
+            print(f"Peak memory {title}: {site.daemon.peak_memory_mb:.0f} MB")
 
         site.show(MEMBER)
         site.heard.wait("decision")

@@ -1,6 +1,7 @@
 """The console, as an office manager uses it: in Chromium, on a real daemon."""
 
 import csv
+from datetime import date, timedelta
 
 import cv2
 from playwright.sync_api import expect
@@ -64,10 +65,9 @@ def test_a_person_is_added_let_in_edited_suspended_found_in_the_log_and_erased_o
     expect(page.locator(".people li")).to_have_count(1)
 
     page.get_by_role("link", name="Log").click()
-    page.get_by_label("Since").fill("teatime")
-    press(page, "Filter")
+    page.goto(f"{page.url}?since=teatime")
     expect(alert).to_contain_text("'teatime' is not a time")
-    page.get_by_label("Since").fill("2h")
+    page.get_by_label("Since", exact=True).fill(str(date.today() - timedelta(days=1)))
     page.get_by_label("Person").fill("O'Brien")
     page.get_by_label("Show").select_option("Let in")
     press(page, "Filter")
@@ -75,8 +75,8 @@ def test_a_person_is_added_let_in_edited_suspended_found_in_the_log_and_erased_o
     assert fits_the_width(page)
     with page.expect_download() as download:
         press(page, "Export as CSV")
-    (row,) = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
-    assert (row["name"], row["reason"]) == (f"'={MARKUP}", "granted")
+    _, row = csv.reader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert f"'={MARKUP}" in row and "Let in" in row
 
     page.goto(their_page)
     page.get_by_role("link", name="Erase").click()
@@ -154,6 +154,6 @@ def test_a_refused_face_gets_a_shortlist_and_only_the_admin_opens_the_door(site,
 
     page.get_by_role("link", name="Health").click()
     site.broker.stop()
-    expect(page.get_by_text("Check that the network is up")).to_be_visible()
+    expect(page.get_by_text("Nobody can get in.")).to_be_visible()
     site.daemon.stop()
     expect(page.get_by_text("The door does not answer")).to_be_visible()

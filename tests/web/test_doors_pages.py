@@ -87,7 +87,7 @@ def test_a_fault_takes_the_place_of_an_older_figure_and_is_said_in_plain_words()
     assert camera(frames_per_second=15.0, faults=[]) == "15.0"
     assert camera(frames_per_second=15.0, faults=["camera_silent"]) == "No picture"
     assert camera(frames_per_second=0.0, faults=[]) == "Working"
-    said = " ".join(f"{words.effect_of(fault)} {words.first_aid(fault)}" for fault in Fault)
+    said = " ".join(f"{words.effect(fault)} {words.first_aid(fault)}" for fault in Fault)
     assert not any(word in said for word in ("daemon", "broker", "journal", "`"))
 
 

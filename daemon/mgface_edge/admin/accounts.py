@@ -81,6 +81,11 @@ def authenticate(home: Path, name: str, password: str) -> Account | None:
     return account
 
 
+def audit_session(home: Path, name: str, event: str, **details: str) -> None:
+    """A name that is no account's is not logged, since it may be a password."""
+    Admin.local(home, actor=(load_account(home, name) or Account("unknown")).actor).audit(event, **details)
+
+
 @action(Role.ADMIN)
 def list_accounts(admin: Admin) -> list[Account]:
     return [account for name in account_names(admin.home) if (account := load_account(admin.home, name))]

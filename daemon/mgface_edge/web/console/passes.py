@@ -5,8 +5,9 @@ from typing import Any
 
 from starlette.responses import Response
 
-from mgface_edge.admin import credentials, people, rules
+from mgface_edge.admin import credentials, listing, people, rules
 from mgface_edge.admin.context import Role
+from mgface_edge.admin.doors import not_confirmed, unconfirmed
 from mgface_edge.errors import UserError
 from mgface_edge.web.console import forms
 from mgface_edge.web.console.request import AdminRequest, admin_route
@@ -19,7 +20,7 @@ def show_visitors(request: AdminRequest, problem: UserError | None = None) -> Re
     visitors = [
         people.get_person(request.admin, row["id"])
         for status in ("active", "not_yet_valid")
-        for row in people.list_page(
+        for row in listing.list_page(
             request.admin, group=credentials.VISITORS, status=status, limit=VISITORS_SHOWN
         ).people
     ]
@@ -70,6 +71,8 @@ def pass_page(request: AdminRequest, issued: credentials.IssuedPass, back: str) 
     for check in rules.check_every_door(request.admin, issued.person.id, issued.qr_pass.valid_from):
         if check.door in (issued.qr_pass.doors or ()) and check.refusals:
             warnings.append(f"When it starts, this pass won't open {check.door}: {'; '.join(check.reasons)}.")
+    if behind := [door for door in unconfirmed(request.admin) if door in (issued.qr_pass.doors or [door])]:
+        warnings.append(not_confirmed(behind))
     return request.page("pass", issued=issued, warnings=warnings, back=back)
 
 

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
-from mgface_edge.admin import log, people
+from mgface_edge.admin import listing, log
 from mgface_edge.admin.context import Role
 from mgface_edge.errors import UserError
 from mgface_edge.people.store import Store
@@ -17,7 +17,7 @@ ATTENTION_SHOWN = 10
 def show_people(request: AdminRequest) -> Response:
     filters = {name: request.text(name) for name in ("search", "group", "status")}
     skipped = request.number("skip")
-    found = people.list_page(
+    found = listing.list_page(
         request.admin,
         filters["search"],
         group=filters["group"] or None,
@@ -33,12 +33,12 @@ def show_people(request: AdminRequest) -> Response:
 
 
 def show_groups(request: AdminRequest) -> Response:
-    return request.page("groups", groups=people.list_groups(request.admin))
+    return request.page("groups", groups=listing.list_groups(request.admin))
 
 
 def show_attention(request: AdminRequest) -> Response:
     lists = {
-        status: people.list_page(request.admin, status=status, limit=ATTENTION_SHOWN)
+        status: listing.list_page(request.admin, status=status, limit=ATTENTION_SHOWN)
         for status in ("retake", "expired", "damaged")
     }
     try:

@@ -22,9 +22,6 @@ def show_person(request: AdminRequest, status: int = 200, **values: Any) -> Resp
     admin, person = request.admin, _person(request)
     with Store(request.home).reading() as gallery:
         samples = gallery.record(person).samples
-    outcomes: dict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = {}
-    for check in rules.check_every_door(admin, person.id):
-        outcomes.setdefault((tuple(check.reasons), check.credentials), []).append(check.door)
     try:
         history = log.person_history(admin, person.id)
     except UserError:  # a damaged log must not take Suspend away
@@ -34,7 +31,7 @@ def show_person(request: AdminRequest, status: int = 200, **values: Any) -> Resp
         "person": person,
         "row": people.show_person(admin, person.id),
         "samples": samples,
-        "outcomes": outcomes,
+        "outcomes": _outcomes(request, person, has_face=bool(samples)),
         "history": history,
         "unknown_badges": doors.unknown_badges(admin) if request.may("admin") else [],
         "groups": request.groups(),
@@ -116,6 +113,17 @@ def ask_to_erase(request: AdminRequest) -> Response:
 def erase(request: AdminRequest) -> Response:
     person = people.erase_person(request.admin, request.path("person"))
     return request.revoked(f"Erased {person.name}. Backups made by hand still hold them.", "/people")
+
+
+def _outcomes(request: AdminRequest, person: Person, has_face: bool) -> dict[tuple[tuple[str, ...], ...], list[str]]:
+    """The doors, by why they would refuse and by the credentials worth naming: those that work, or those lacked."""
+    held = {"face": has_face, "badge": person.badges, "pin": person.pin_hash, "pass": person.passes}
+    outcomes: dict[tuple[tuple[str, ...], ...], list[str]] = {}
+    for check in rules.check_every_door(request.admin, person.id):
+        usable = tuple(entry for entry in check.credentials if all(map(held.get, entry.split("+"))))
+        named = (() if usable else check.credentials) if check.refusals else usable
+        outcomes.setdefault((tuple(check.reasons), named), []).append(check.door)
+    return outcomes
 
 
 def _person(request: AdminRequest) -> Person:

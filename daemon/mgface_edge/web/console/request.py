@@ -19,7 +19,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from mgface_edge.admin import doors, people, rules
+from mgface_edge.admin import doors, listing, rules
 from mgface_edge.admin.context import Admin, Forbidden, Role
 from mgface_edge.errors import UserError
 from mgface_edge.web.console import words
@@ -76,7 +76,7 @@ class AdminRequest:
 
     def groups(self) -> list[str]:
         """The site's groups, for a picker."""
-        return list(people.list_groups(self.admin))
+        return list(listing.list_groups(self.admin))
 
     def may(self, role: str, door: str | None = None) -> bool:
         return self.session.account.actor.may(Role(role), door)
@@ -122,6 +122,7 @@ class AdminRequest:
             site_doors = self.doors
         except UserError:  # the page that says so needs a frame too
             site_doors = []
+        config = self.admin.config()
         shared = {
             "account": self.session.account,
             "may": self.may,
@@ -129,6 +130,7 @@ class AdminRequest:
             "ticket": secrets.token_hex(8),
             "site_doors": site_doors,
             "has_camera": self.console.kiosk is not None,
+            "lock_needs_network": config.drives_a_lock and config.lock.preset != "gpio",
             "path": self.request.url.path,
             "reload_path": _path_of(str(self.request.url)) if self.request.method == "GET" else "",
             "notice": notice,
@@ -159,8 +161,11 @@ def address_of(request: Request) -> str:
 
 
 def previous_path(request: Request) -> str:
-    """The console's page that this request came from."""
-    return own_path(_path_of(request.headers.get("referer", "")))
+    """The console's page that this request came from. For the answer to a form, the page above it."""
+    previous = own_path(_path_of(request.headers.get("referer", "")))
+    path = previous.partition("?")[0]
+    pages = (route for route in request.app.routes if "GET" in (getattr(route, "methods", None) or ()))
+    return previous if any(page.path_regex.match(path) for page in pages) else path.rpartition("/")[0] or "/"
 
 
 def own_path(text: str) -> str:

@@ -11,6 +11,7 @@ from mgface_edge.access.settings import DAYS, public_holidays
 from mgface_edge.admin import rules
 from mgface_edge.admin.context import Role
 from mgface_edge.errors import UserError
+from mgface_edge.people.store import Store
 from mgface_edge.web.console import words
 from mgface_edge.web.console.request import AdminRequest, admin_route
 from mgface_edge.web.console.schedules import Schedule, as_rules, parse_day, schedules_in, week_of
@@ -30,6 +31,7 @@ def show_hours(request: AdminRequest) -> Response:
         book=book,
         saved=schedules_in(book.saved),
         from_file=schedules_in(book.from_file),
+        is_joined=Store(request.home).is_copy,
         open_to_all=not in_force.allow,
         warnings=rules.preview(request.admin, book.saved)[1],
         groups=request.groups(),
@@ -115,8 +117,12 @@ def _propose(request: AdminRequest, book: rules.RuleBook, changes: Mapping[str, 
     access_changes, warnings = rules.preview(request.admin, proposed)
     if request.text("version"):
         warnings = ["Someone else has changed the rules meanwhile, so look at this again.", *warnings]
+    alike: dict[tuple[tuple[str, ...], ...], rules.AccessChange] = {}
+    for change in access_changes:
+        key = tuple(tuple(person.id for person in people) for people in (change.gains, change.loses))
+        alike[key] = replace(change, doors=(alike[key].doors if key in alike else ()) + change.doors)
     fields = [(name, value) for name, value in request.form.multi_items() if name not in ("version", "csrf")]
-    values = {"changes": access_changes, "warnings": warnings, "fields": fields, "version": book.version}
+    values = {"changes": alike.values(), "warnings": warnings, "fields": fields, "version": book.version}
     return request.page("rules_preview", deleting=bool(request.text("delete")), **values)
 
 

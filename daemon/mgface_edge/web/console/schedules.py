@@ -85,7 +85,7 @@ def as_rules(schedules: Iterable[Schedule]) -> Mapping[str, list[Allow]]:
 
 
 def parse_day(text: str, day: str) -> tuple[str, ...]:
-    """ "8-12, 13:30-17" as ("08:00-12:00", "13:30-17:00")."""
+    """Reads "8-12, 13:30-17" as ("08:00-12:00", "13:30-17:00")."""
     spans = set()
     for piece in filter(str.strip, re.split("[,;]", text)):
         found = _SPAN.fullmatch(piece)

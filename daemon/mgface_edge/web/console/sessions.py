@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from mgface_edge.admin.accounts import Account, account_key, authenticate, load_account
-from mgface_edge.audit.entries import record_admin
+from mgface_edge.admin.accounts import Account, account_key, audit_session, authenticate, load_account
 from mgface_edge.errors import UserError
 
 IDLE_SECONDS = 30 * 60
@@ -61,7 +60,7 @@ class Sessions:
         with self._one_at_a_time:
             alive = {token: other for token, other in self._sessions.items() if self._in_time(other)}
             self._sessions = alive | {session.token: session}
-        record_admin(self._home, "signed_in", actor=session.account.actor.name, address=address)
+        audit_session(self._home, name, "signed_in", address=address)
         return session
 
     def check_password(self, name: str, password: str, address: str) -> Account:
@@ -72,8 +71,7 @@ class Sessions:
             if account := authenticate(self._home, name, password):
                 return account
             self._failures.append(_FailedSignIn(self._now(), name_hash, address))
-        known = load_account(self._home, name) or Account("unknown")
-        record_admin(self._home, "sign_in_failed", actor=known.actor.name, address=address)
+        audit_session(self._home, name, "sign_in_failed", address=address)
         raise UserError("The name or the password is wrong", "Try again.")
 
     def find(self, token: str, active: bool) -> Session | None:
@@ -91,7 +89,7 @@ class Sessions:
 
     def sign_out(self, session: Session) -> None:
         session.used_at = -math.inf
-        record_admin(self._home, "signed_out", actor=session.account.actor.name)
+        audit_session(self._home, session.account.name, "signed_out")
 
     def _in_time(self, session: Session) -> bool:
         now = self._now()

@@ -12,7 +12,7 @@ from mgface_edge.errors import UserError
 from mgface_edge.events import Mode
 from mgface_edge.faults import Fault, advice_for, effect_of
 
-__all__ = ["advice_for", "effect_of", "label"]
+__all__ = ["advice_for", "label"]
 
 _CALL = "Call your installer."
 _OPEN_BY_HAND = "Let people in with Unlock on the Doors page."
@@ -83,6 +83,12 @@ def reworded(text: str) -> str:
     return text
 
 
+def effect(fault: str, lock_needs_network: bool = False) -> str:
+    if fault == Fault.BROKER_OFFLINE and lock_needs_network:
+        return "Nobody can get in."
+    return "It is offline, and gets no changes." if fault == Fault.DOOR_OFFLINE else effect_of(fault)
+
+
 def first_aid(fault: str) -> str:
     """What someone with no terminal can do about it."""
     return _FIRST_AID.get(fault, _CALL)
@@ -120,7 +126,7 @@ def site_state(status: Mapping[str, Any], doors: Sequence[DoorInfo], observing: 
 
 
 def lacks_lockdown(door: DoorInfo) -> bool:
-    return door.state != "invited" and door.mode != Mode.LOCKDOWN
+    return door.mode != Mode.LOCKDOWN and not door.has_confirmed("mode")
 
 
 def count(number: int, one: str, many: str = "") -> str:
@@ -156,10 +162,12 @@ def ago(seconds: float) -> str:
 
 
 def credentials(entries: Sequence[str] | None) -> str:
-    """ "face+badge" and "badge+pin" as "face and badge, or badge and PIN"."""
-    if not entries:
-        return "face, badge or pass"
-    return ", or ".join(entry.replace("+", " and ").replace("pin", "PIN") for entry in entries)
+    """The entries "face+badge" and "badge+pin" read as "face and badge, or badge and PIN"."""
+    kinds = {"face": "face", "badge": "badge", "pass": "pass", "pin": "PIN"}
+    ranks = sorted(sorted(map(list(kinds).index, entry.split("+"))) for entry in entries or ("face", "badge", "pass"))
+    *others, last = (" and ".join([*kinds.values()][rank] for rank in entry) for entry in ranks)
+    joint = ", or " if any(len(entry) > 1 for entry in ranks) else " or "
+    return joint.join(filter(None, [", ".join(others), last]))
 
 
 def sentence(text: str) -> str:
@@ -167,5 +175,5 @@ def sentence(text: str) -> str:
 
 
 def spaced(class_name: str) -> str:
-    """ "NewZealand" as "New Zealand"."""
+    """Gives "New Zealand" for "NewZealand"."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", class_name)
