@@ -28,8 +28,8 @@ if [[ ! -f module/mockup.ko ]]; then
     sed -i 's/handle_simple_irq(irq_to_desc(irqnum))/generic_handle_irq(irqnum)/' module/irq_sim.c # not for modules
     printf '%s\n' 'obj-m := mockup.o' 'mockup-y := gpio-mockup.o irq_sim.o' >module/Kbuild
     make -s -C "$ROOT"/usr/src/linux-headers-*-common O="$ROOT/usr/src/linux-headers-$version" M="$WORK/module" modules
-    depmod -b "$ROOT" "$version"
 fi
+[[ -f $ROOT/lib/modules/$version/modules.dep ]] || depmod -b "$ROOT" "$version"
 
 rm -rf initrd ./*.img
 mkdir -p initrd/{bin,host}
