@@ -47,6 +47,7 @@ class Surroundings:
     wide: float | None = None
     """On the side of the head that shows less."""
     crowded: bool = False
+    """Other people hide much of it."""
 
 
 class Doorway:
@@ -119,19 +120,21 @@ class Doorway:
         right, down = offsets_from(face, image)
         distance = np.hypot(right, down)
         clear = view.usable & (distance > _NEAR_FACES[0]) & (down < _JAW_FACES)
+        unhidden = np.sum(known.textured & clear)
         for other in others:
             across, below = offsets_from(other, image)
             clear &= (below < -1) | (abs(across) > np.where(below < _JAW_FACES, 0.9, 1.6))
         expected, seen = known.textured & clear, known.matches(view)
+        crowded = bool(expected.sum() < 0.75 * unhidden)
         sides = [side for side in (expected & (right < 0), expected & (right > 0)) if side.mean() >= MIN_TEXTURE / 2]
         wide = min((float(seen[side].mean()) for side in sides), default=None)
         ring = expected & (distance < _NEAR_FACES[1])
         if ring.sum() >= max(0.15 * PIXELS * face.size_px**2 / (image.shape[0] * image.shape[1]), 60):
-            return Surroundings(float(seen[ring].mean()), wide, bool(others))
+            return Surroundings(float(seen[ring].mean()), wide, crowded)
         # Before a plain wall, the room further out will do if no border lies between it and the head.
         wall = clear & known.usable & ~known.textured & (distance > 1.1)
         unbroken = len(sides) == 2 and np.sum(view.bold & wall) < 0.02 * wall.sum()
-        return Surroundings(wide if unbroken else None, wide, bool(others))
+        return Surroundings(wide if unbroken else None, wide, crowded)
 
     def _follow(self, confirmed: View, current: View, view: View, began: float, at: float, steady: bool) -> None:
         view = view.aligned_to(confirmed)
