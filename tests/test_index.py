@@ -12,7 +12,7 @@ from mgface_edge.people.index import HNSW_FROM_TEMPLATES, TemplateIndex
 from mgface_edge.people.person import Person, new_person_id
 from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.store import Store
-from support.people import put
+from support.people import put, synthetic
 
 WIDTH = 16
 
@@ -78,6 +78,9 @@ def test_cached_templates_follow_enrolment_and_erasure(empty_home, monkeypatch):
         gallery.erase(crowd[0].person_id)
         assert gallery.cached_blocks("m") == {1}
         gallery.put(records[-1])
+        gallery.put(lacking := synthetic("No template from this model"))
     index = template_cache.load_index(store, "m")
+    with store.reading() as gallery:
+        assert gallery.photos_lacking("m") == [(lacking.person.id, lacking.samples[0].photo.id)]
     assert sorted(index.person_ids) == sorted(one.person_id for one in crowd[1:])
     assert index.person_ids[index.nearest(descriptor(crowd[280]), 1)[0][0]] == crowd[280].person_id

@@ -18,6 +18,7 @@ from mgface_edge.people.sticks import Sticks
 
 BLOCK_SLOTS = 512
 """The templates of the people in this many slots are cached together: about 130 kB."""
+_IN_BLOCK = f"people.slot BETWEEN ?1 * {BLOCK_SLOTS} AND (?1 + 1) * {BLOCK_SLOTS} - 1"
 
 
 class GalleryPosition(NamedTuple):
@@ -144,9 +145,10 @@ class Reader:
         )
 
     def templates_in_block(self, number: int, model_id: str) -> Iterator[tuple[str, bytes]]:
-        return self._templates(
-            model_id, "people.slot BETWEEN ? AND ?", number * BLOCK_SLOTS, (number + 1) * BLOCK_SLOTS - 1
-        )
+        return self._templates(model_id, _IN_BLOCK, number)
+
+    def lacking_in_block(self, number: int, model_id: str) -> list[tuple[str, str]]:
+        return self._lacking(model_id, _IN_BLOCK, number)
 
     def cached_blocks(self, model_id: str) -> set[int]:
         return {
@@ -159,12 +161,11 @@ class Reader:
         return row and self._cipher.for_row(row[0]).open_if_intact(row[1], f"block {number} {model_id}")
 
     def photos_lacking(self, model_id: str, since: int = 0) -> list[tuple[str, str]]:
-        """Person and photo ids that have no template from that model."""
-        return self._db.execute(
-            "SELECT person_id, photos.id FROM people CROSS JOIN photos ON person_id = people.id WHERE revision > ? "
-            "AND NOT EXISTS (SELECT 1 FROM templates WHERE photo_id = photos.id AND model_id = ?)",
-            (since, model_id),
-        ).fetchall()
+        """Person and photo ids that have no template from that model. A block is cached only if it has none."""
+        if since:
+            return self._lacking(model_id, "revision > ?1", since)
+        uncached = sorted(set(self.block_numbers()) - self.cached_blocks(model_id))
+        return [ids for number in uncached for ids in self.lacking_in_block(number, model_id)]
 
     def record(self, person: Person) -> PersonRecord:
         """Without what is damaged."""
@@ -213,16 +214,23 @@ class Reader:
         )
         return ((row[0], Photo(**json.loads(plain))) for row in rows if (plain := self._open_photo("photo", *row)))
 
-    def _templates(self, model_id: str, condition: str, *values: object) -> Iterator[tuple[str, bytes]]:
+    def _templates(self, model_id: str, condition: str, value: object) -> Iterator[tuple[str, bytes]]:
         rows = self._db.execute(
             "SELECT person_id, photo_id, secret, vector FROM people CROSS JOIN photos ON person_id = people.id "
             "CROSS JOIN templates ON photo_id = photos.id LEFT JOIN secrets ON secrets.slot = photos.slot "
-            f"WHERE model_id = ? AND {condition}",
-            (model_id, *values),
+            f"WHERE {condition} AND model_id = ?2",
+            (value, model_id),
         )
         for person_id, photo_id, secret, sealed in rows:
             if vector := self._open_photo("template", person_id, photo_id, secret, sealed, model_id):
                 yield person_id, vector
+
+    def _lacking(self, model_id: str, condition: str, value: object) -> list[tuple[str, str]]:
+        return self._db.execute(
+            f"SELECT person_id, photos.id FROM people CROSS JOIN photos ON person_id = people.id WHERE {condition} "
+            "AND NOT EXISTS (SELECT 1 FROM templates WHERE photo_id = photos.id AND model_id = ?2)",
+            (value, model_id),
+        ).fetchall()
 
     def _open_photo(
         self, part: str, person_id: str, photo_id: str, secret: bytes, sealed: bytes, *model_id: str

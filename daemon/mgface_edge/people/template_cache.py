@@ -27,6 +27,8 @@ def load_index(store: Store, model_id: str, *, with_covered: bool = False) -> Te
         for start in range(0, len(missing), BLOCKS_AT_ONCE):
             with store.writing(POLL_SECONDS) as writer:
                 for number in missing[start : start + BLOCKS_AT_ONCE]:
+                    if writer.lacking_in_block(number, model_id):
+                        continue
                     person_ids, vectors = _read_block(writer, number, model_id)
                     block = " ".join(person_ids).encode() + b"\n" + vectors.astype("<f2").tobytes()
                     writer.cache_block(number, model_id, block)
