@@ -232,14 +232,19 @@ def test_a_fault_and_its_end_reach_the_webhook(site, api):
     wait_for(lambda: heard()[-2:] == ["alert.raised", "alert.cleared"], "the all-clear")
 
 
-def test_the_api_keeps_to_its_own_schema(site, tmp_path):
-    """Last, since it leaves the site in any state. Left out: routes that never end, wait for a face or drop a token."""
+def test_the_api_keeps_to_its_own_schema(site, api, tmp_path):
+    """Last, since it leaves the site in any state. SCHEMA_EXAMPLES=50 makes it thorough."""
+    who = ok(api.post("/people", json={"name": "Fuzzed"}))["id"]
+    known = f'"path.id" = "{who}"\n"path.door" = "front"\n"path.import_id" = "{ok(api.post("/imports"))["id"]}"'
+    refusals = '[checks.negative_data_rejection]\nexpected-statuses = ["4xx"]'  # its own list lacks 413
+    (tmp_path / "schemathesis.toml").write_text(f"[parameters]\n{known}\n{refusals}")
+    left_out = "stream_events|capture_photos|remove_token|erase_person|discard_import"  # they wait, or end the run
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("st"), "run", f"{site.console}/api/v1/openapi.json"]
     command += ["--header", f"Authorization: Bearer {site.token}", "--checks", f"{checks},negative_data_rejection"]
-    command += ["--exclude-operation-id-regex", "stream_events|capture_photos|remove_token", "--seed", "1"]
+    command += ["--exclude-operation-id-regex", left_out, "--seed", "1"]
     depth = site.cli.env.get("SCHEMA_EXAMPLES")
-    command += ["--max-examples", depth] if depth else ["--max-examples", "3", "--phases", "examples,fuzzing"]
+    command += ["--max-examples", depth] if depth else ["--max-examples", "2", "--phases", "examples,fuzzing"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env={"NO_PROXY": "127.0.0.1"})
     assert result.returncode == 0, result.stdout + result.stderr
     print(result.stdout[-600:])

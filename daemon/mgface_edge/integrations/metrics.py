@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
-from types import SimpleNamespace
 from typing import Any
 
 from mgface_edge.events import AdminUnlock, Decision, Event, LockAnswered, Mode
@@ -57,10 +56,13 @@ def exposition(counters: Mapping[str, Any], health: Mapping[str, Any], doors: Se
     """Each of `doors` has a name, a state, a mode, faults, alarms and changes_behind."""
     from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
+    class Snapshot:
+        def collect(self) -> list[Any]:
+            return [*_event_families(counters), *_state_families(health, doors)]
+
     registry = CollectorRegistry()
     ProcessCollector(namespace="mgface", registry=registry)
-    families = [*_event_families(counters), *_state_families(health, doors)]
-    registry.register(SimpleNamespace(collect=lambda: families))
+    registry.register(Snapshot())
     return generate_latest(registry)
 
 

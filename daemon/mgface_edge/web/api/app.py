@@ -33,6 +33,7 @@ _MEANINGS = {
     403: "The token's role or doors do not allow it.",
     404: "There is no such thing.",
     409: "The door stays locked, or the idempotency key is spent.",
+    411: "The request has no Content-Length.",
     413: "The request is too large.",
     422: "The request does not fit the schema.",
     503: "That part is not running.",

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from mgface_edge.admin import accounts, alerts, door, doors, readers, tokens
+from mgface_edge.admin import accounts, alerts, backup, door, doors, readers, tokens
 from mgface_edge.admin.context import Role
 from mgface_edge.integrations.metrics import exposition
 from mgface_edge.web.api.common import Caller, Payload, Text, returns
@@ -54,6 +54,12 @@ def health(admin: Caller) -> dict[str, Any]:
 def check_devices(admin: Caller) -> list[readers.DeviceStatus]:
     """This door's readers and panel."""
     return readers.check_devices(admin)
+
+
+@router.get("/backup")
+def backup_status(admin: Caller) -> dict[str, Any] | None:
+    """The newest nightly backup, or null if none is set up."""
+    return backup.backup_status(admin)
 
 
 @router.get("/alerts")
