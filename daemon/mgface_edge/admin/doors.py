@@ -88,7 +88,9 @@ def set_mode(admin: Admin, door: str | None, mode: str) -> list[str]:
             raise
         if _lacking(doors, "mode") or not any(each.has_policy for each in doors):
             raise UserError(error.cause, f"{error.remedy} {not_confirmed(_lacking(doors, 'mode'))}") from None
-        log.warning("%s. Every other door is locked down, and tells this one after a restart.", error.cause)
+        log.warning(
+            "%s. The other doors are locked down all the same, and tell this one whenever it starts.", error.cause
+        )
         return []
     return _lacking(tell_doors(admin, "mode", lockdown=mode == Mode.LOCKDOWN), "mode")
 

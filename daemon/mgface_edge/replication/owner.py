@@ -52,7 +52,7 @@ class Owner:
         self._home, self._channel, self._policy, self._lock_down = home, channel, policy, lock_down
         self._store, self._registry = Store(home), LiveRegistry(home)
         self.table, self.delivery, self.commands = DoorStatusTable(home), Delivery(), CommandQueue(channel.wake)
-        self._recovery = Recovery(self._store, self._registry, lock_down)
+        self._recovery = Recovery(self._store, self._registry, self._recover_lockdown)
         self._revision = 0
         self._stamp: str | None = None
         self._session: int | None = None
@@ -115,7 +115,7 @@ class Owner:
         if (session := self._channel.session) != self._session:
             self._session, self._publisher, self._head_sent, self._grants_sent = session, None, None, {}
         if session and not self._publisher and (contents := read_contents(self._channel, self.registry)):
-            self._recovery = Recovery(self._store, self._registry, self._lock_down)
+            self._recovery = Recovery(self._store, self._registry, self._recover_lockdown)
             self._recovery.read_broker(self._channel, contents)
             self._publisher = Publisher(self._store, self._channel, contents, self.delivery)
             if not self._head:  # for a lockdown's head, should the gallery be unreadable
@@ -164,6 +164,12 @@ class Owner:
     def _update_policy(self) -> None:
         policy, lockdown_id = self._policy(self.registry.policy), secrets.token_hex(4)
         self._registry.amend(lambda registry: registry.with_policy(policy, lockdown_id))
+
+    def _recover_lockdown(self) -> None:
+        before = self._policy(self.registry.policy)
+        self._lock_down()
+        if self._policy(self.registry.policy).lockdown > before.lockdown:
+            log.warning("The site is in a lockdown that this owner had lost. `mgface-edge door normal` ends it.")
 
     def _watch(self) -> None:
         names = [name for name, door in self.registry.doors.items() if door.invitation]

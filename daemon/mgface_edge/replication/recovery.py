@@ -129,7 +129,6 @@ class Recovery:
         if (merged := known.merged(heard)) == known:
             return
         if merged.lockdowns - known.lockdowns:
-            log.warning("The site is in a lockdown that this owner had lost. `mgface-edge door normal` ends it.")
             self._lock_down()
         self._needs_epoch |= merged.removed != known.removed  # the keys that were made then are lost too
         self._registry.amend(lambda registry: registry.with_revocations(heard))
