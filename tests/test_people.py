@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import struct
 import zipfile
 from contextlib import closing
 
@@ -10,6 +11,7 @@ import pytest
 from mgface_edge.admin import people
 from mgface_edge.admin.context import Admin
 from mgface_edge.audit.entries import Query, find
+from mgface_edge.people.directory import directory_of
 from mgface_edge.people.enrolment.enrol import enrol
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
 from mgface_edge.people.enrolment.photos import read_photo
@@ -17,8 +19,9 @@ from mgface_edge.people.enrolment.plan import plan_folder
 from mgface_edge.people.enrolment.settings import EnrolmentSettings
 from mgface_edge.people.live import LiveGallery
 from mgface_edge.people.person import Person, new_person_id
+from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.settings import MatchingSettings
-from support.people import EILEEN, GRACE, mirrored, names, put, save
+from support.people import EILEEN, GRACE, flip_bit, mirrored, names, put, save
 from support.waiting import wait_for
 
 
@@ -114,6 +117,28 @@ def test_a_running_gallery_that_cannot_be_read_knows_nobody_until_it_is_mended(h
         assert who_is(gallery, GRACE) is None
         (home / "elsewhere").rename(home / "gallery.key")
         wait_for(lambda: not gallery.fault and who_is(gallery, GRACE), "the recovery")
+
+
+def test_a_running_door_remakes_a_damaged_template_and_reports_a_damaged_record(home, bundle, portraits, who_is):
+    grace = add(home, portraits, GRACE)
+    flip_bit(home, "templates", "vector")
+    with closing(LiveGallery(home, bundle, MatchingSettings())) as gallery:
+        assert (who_is(gallery, GRACE), gallery.faults()) == (grace, [])
+    add(home, portraits, EILEEN)
+    flip_bit(home, "people", "record")
+    directory_of(home).clear()
+    with closing(LiveGallery(home, bundle, MatchingSettings())) as gallery:
+        assert (who_is(gallery, GRACE), who_is(gallery, EILEEN).name) == (None, EILEEN)
+        assert gallery.faults() == ["record_damaged"]
+        people.erase_person(Admin.local(home), GRACE)
+        wait_for(lambda: not gallery.faults(), "the fault to clear")
+
+
+def test_a_photo_with_covered_eyes_is_listed_for_retaking(cli, empty_home):
+    sample = FaceSample(Photo("", "shades.jpg"), b"", {"model": struct.pack("<f", -128)})
+    put(empty_home, PersonRecord(Person(new_person_id(), "Ann"), 1, (sample,)), "Bo")
+    _, row = cli("people", "list", "--status", "retake").stdout.splitlines()
+    assert "Ann" in row and "retake it" in row
 
 
 def test_a_door_on_a_new_model_knows_its_people_from_the_start(home, bundle, portraits, who_is):

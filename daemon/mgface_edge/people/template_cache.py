@@ -11,7 +11,7 @@ import numpy as np
 from mgface_edge.domain import Floats
 from mgface_edge.people.database import GalleryBusy, GalleryUnwritable
 from mgface_edge.people.index import TemplateIndex
-from mgface_edge.people.store import POLL_SECONDS, Reader, Store
+from mgface_edge.people.store import POLL_SECONDS, Reader, Store, Writer
 
 CACHE_FROM_BLOCKS = 8
 """About 2,000 people. Fewer load in 50 ms anyway."""
@@ -27,11 +27,7 @@ def load_index(store: Store, model_id: str, *, with_covered: bool = False) -> Te
         for start in range(0, len(missing), BLOCKS_AT_ONCE):
             with store.writing(POLL_SECONDS) as writer:
                 for number in missing[start : start + BLOCKS_AT_ONCE]:
-                    if writer.lacking_in_block(number, model_id):
-                        continue
-                    person_ids, vectors = _read_block(writer, number, model_id)
-                    block = " ".join(person_ids).encode() + b"\n" + vectors.astype("<f2").tobytes()
-                    writer.cache_block(number, model_id, block)
+                    _cache_block(writer, number, model_id)
     with store.reading() as gallery:
         return read_index(gallery, model_id, with_covered=with_covered)
 
@@ -43,6 +39,17 @@ def read_index(gallery: Reader, model_id: str, *, with_covered: bool = False) ->
         if person_ids:
             index.add_vectors(list(map(sys.intern, person_ids)), vectors)
     return index
+
+
+def _cache_block(gallery: Writer, number: int, model_id: str) -> None:
+    """Only a complete one, since a cached block is never checked for templates to make."""
+    if not gallery.lacking_in_block(number, model_id):
+        gallery.damaged_photos.clear()
+        person_ids, vectors = _read_block(gallery, number, model_id)
+        if not gallery.damaged_photos:
+            gallery.cache_block(
+                number, model_id, " ".join(person_ids).encode() + b"\n" + vectors.astype("<f2").tobytes()
+            )
 
 
 def _read_block(gallery: Reader, number: int, model_id: str) -> tuple[list[str], Floats]:
