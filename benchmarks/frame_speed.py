@@ -23,10 +23,13 @@ from mgface_edge.app.bench import synthetic_templates
 from mgface_edge.domain import Frame
 from mgface_edge.face.align import align
 from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.cues import CueMeter
 from mgface_edge.face.detector import Detector
+from mgface_edge.face.doorway import Doorway
 from mgface_edge.face.encoder import Encoder
-from mgface_edge.face.liveness import Liveness
 from mgface_edge.face.quality import find_flaw
+from mgface_edge.face.scene import Scene
+from mgface_edge.face.spoof_networks import SpoofNetworks
 from mgface_edge.face.tracker import Tracker
 from mgface_edge.home import find_home
 from mgface_edge.people.matcher import Matcher
@@ -41,26 +44,30 @@ vectors = opencv_peer.Peer().embed_folder(Path(sys.argv[2]))[1]; (vectors @ vect
 
 def time_clip(bundle: Bundle, matcher: Matcher, clip: Path, times: dict[str, list[float]]) -> None:
     """Every frame is encoded and matched here; the daemon stops that once it has decided."""
-    detector, encoder, liveness = Detector(bundle), Encoder(bundle), Liveness(bundle)
+    detector, encoder, cues = Detector(bundle), Encoder(bundle), CueMeter(SpoofNetworks(bundle), Doorway())
+    room = cv2.imread(str(clip.parent.parent / "doorway" / f"{clip.stem}.jpg"))
+    for tenth in range(-10, 0):
+        cues.watch(Frame(room, tenth / 10), Scene(tenth / 10))
     tracker, capture, number = Tracker(detector), cv2.VideoCapture(str(clip)), 0
     while (image := capture.read()[1]) is not None:
         number += 1
-        marks = [time.perf_counter()]
+        marks = [time.thread_time()]
         if (seen := tracker.follow(Frame(image, number / 30)).nearest) is None:
             continue
-        marks.append(time.perf_counter())
+        marks.append(time.thread_time())
         crop = align(image, seen.face)
         find_flaw(image, seen.face, crop)
-        marks.append(time.perf_counter())
+        marks.append(time.thread_time())
         features = encoder.encode(crop)
-        marks.append(time.perf_counter())
+        marks.append(time.thread_time())
         matcher.match(features)
-        marks.append(time.perf_counter())
-        liveness.score(image, seen.face, features.masked)
-        marks.append(time.perf_counter())
+        marks.append(time.thread_time())
+        cues.watch(seen.frame, Scene(seen.at, frozenset({seen.track}), seen))
+        cues.measure(seen, features.masked)
+        marks.append(time.thread_time())
         detector.detect_near(image, detector.detect(image)[0]) if number % 6 == 0 else None
         if number % 6 == 0:
-            times["frame searched whole"].append(time.perf_counter() - marks[5] + marks[4] - marks[1])
+            times["frame searched whole"].append(time.thread_time() - marks[5] + marks[4] - marks[1])
         stages = ("detect and track", "align and check", "backbone", "match", "liveness")
         for stage, start, end in zip(stages, marks, marks[1:], strict=False):
             times[stage].append(end - start)

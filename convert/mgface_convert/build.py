@@ -21,6 +21,7 @@ from mgface_convert.sources import SOURCES, SourceModel, fetch
 from mgface_convert.targets import build_targets, check_targets
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.face.bundle import FOLDER, FORMAT, MANIFEST, Bundle, sha256_of
+from mgface_edge.face.spoof_networks import PAPER_MODEL
 from mgface_edge.files import give_to_folder_owner, write_private
 from mgface_edge.home import make_home
 
@@ -65,6 +66,7 @@ def convert(
     folder, no_liveness = make_home(home) / FOLDER, None
     try:
         parts |= {name: _liveness_part(SOURCES[name], assets) for name in LIVENESS}
+        parts[PAPER_MODEL] = _paper_part(SOURCES["liveness_v2"], assets)
     except UserError as error:
         if any(folder.glob("liveness*")):
             raise
@@ -124,6 +126,11 @@ def _liveness_part(source: SourceModel, assets: Path | None) -> Part:
     network = read_onnx(path, (80, 80))
     check_against_source(network, path, (), sample_picture(network))
     return Part(lower(network), ".tflite", _about(source, f"{PIXELS}; the face and its surroundings, 80x80"))
+
+
+def _paper_part(source: SourceModel, assets: Path | None) -> Part:
+    tuned = retune(read_onnx(fetch(source, assets), (80, 80)), load_arrays(SHIPPED / "paper_faces.npz"))
+    return Part(lower(tuned), ".tflite", _about(source, f"{PIXELS}; the aligned face with a 40 px margin, 80x80"))
 
 
 def _own_parts(recipe: Recipe) -> dict[str, Part]:

@@ -11,10 +11,13 @@ import numpy as np
 from mgface_edge.domain import Frame, Template, unit
 from mgface_edge.face.align import align
 from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.cues import CueMeter
 from mgface_edge.face.detector import Detector
+from mgface_edge.face.doorway import Doorway
 from mgface_edge.face.encoder import Encoder
-from mgface_edge.face.liveness import Liveness, has_liveness
 from mgface_edge.face.quality import find_flaw
+from mgface_edge.face.scene import Detection, Scene
+from mgface_edge.face.spoof_networks import SpoofNetworks, has_liveness
 from mgface_edge.face.tracker import Tracker
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.settings import MatchingSettings
@@ -44,7 +47,7 @@ def time_stages(bundle: Bundle, people: int, settings: MatchingSettings) -> list
     cv2.setNumThreads(1)
     detector, encoder, image = Detector(bundle), Encoder(bundle), bundle.mean_face(*FRAME_SIZE)
     matcher = Matcher(bundle, synthetic_templates(bundle, people), settings)
-    matcher.index.ready.wait()
+    matcher.index.build_graph()
     face = detector.find_in_photo(image)[0]
     crop = align(image, face)
     bare = encoder.encode(crop)
@@ -68,8 +71,12 @@ def time_stages(bundle: Bundle, people: int, settings: MatchingSettings) -> list
         "make a template": lambda: maker.make(crop),
     }
     if has_liveness(bundle):
-        liveness = Liveness(bundle)
-        stages["liveness"] = lambda: liveness.score(image, face, masked=False)
+        cues = CueMeter(SpoofNetworks(bundle), Doorway())
+        for at in np.arange(0, 1, 0.2).tolist():
+            cues.watch(Frame(image, at), Scene(at))
+        first, later = (Detection(Frame(image, at), face, 0, 1, 1, 1) for at in (1, 2))
+        cues.watch(first.frame, Scene(1, frozenset({0}), first))
+        stages["liveness"] = lambda: cues.measure(later, masked=False)
     return [_time(stage, work) for stage, work in stages.items()]
 
 
