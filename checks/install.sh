@@ -23,7 +23,7 @@ contain() {
         CGROUPS+=("$mount${path%/}/mgface-check-$$")
         mkdir "${CGROUPS[-1]}"
         echo $$ >"${CGROUPS[-1]}/cgroup.procs"
-    done </proc/self/cgroup
+    done <<<"$(</proc/self/cgroup)"
 }
 
 clean_up() {
