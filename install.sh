@@ -278,7 +278,7 @@ go_back() {
             local name
             for name in models "${OUR_MANIFEST##*/}"; do [[ ! -e $SNAPSHOT/$name ]] || mv "$SNAPSHOT/$name" $DOOR_HOME; done
             as_service "$NEW/bin/mgface-edge" downgrade $SNAPSHOT
-            [[ ! $OLD ]] || as_service "$OLD/bin/mgface-edge" people list >/dev/null || restore_gallery
+            [[ ! $OLD ]] || old_opens_gallery || restore_gallery
         fi
         [[ $OLD ]] || remove_program
         if runs_here; then systemctl start mgface-edge; fi
@@ -287,6 +287,9 @@ go_back() {
     [[ $KEEP_SNAPSHOT || ! $SWITCHING ]] || rm -rf $SNAPSHOT
     [[ ! $OLD ]] || echo "The old version stays in use, with its people and config." >&2
 }
+
+# The first release takes an empty file for a new gallery.
+old_opens_gallery() { [[ -s $DOOR_HOME/gallery.db ]] && as_service "$OLD/bin/mgface-edge" people list >/dev/null; }
 
 # HOME
 admin_log() { as_service env MGFACE_HOME="$1" "$OLD/bin/mgface-edge" log --kind admin --json; }

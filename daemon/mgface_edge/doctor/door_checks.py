@@ -4,6 +4,7 @@ import os
 import time
 
 from mgface_edge.admin import door
+from mgface_edge.admin.backup import backup_status
 from mgface_edge.admin.listing import list_page
 from mgface_edge.admin.readers import check_devices
 from mgface_edge.admin.rules import rule_warnings, rules_in_force
@@ -59,6 +60,14 @@ def people(context: CheckContext) -> str | list[Finding]:
 
 def rules(context: CheckContext) -> list[Finding]:
     return [Finding("rules", "warning", text) for text in rule_warnings(context.admin.home, context.config)]
+
+
+def backup(context: CheckContext) -> str | None:
+    if not (status := backup_status(context.admin)):
+        return None
+    if status["error"]:
+        raise UserError("The last nightly backup failed", status["error"])
+    return f"Nightly, to {status['folder']}. The newest is {status['newest'] or 'yet to be made'}"
 
 
 def broker(context: CheckContext) -> str:

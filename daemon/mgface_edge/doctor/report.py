@@ -25,6 +25,7 @@ CHECKS: dict[Check, tuple[Fault, ...]] = {
         *(Fault.OWNER_SILENT, Fault.DOOR_REMOVED, Fault.SYNC_FAILED),
     ),
     door_checks.rules: (),
+    door_checks.backup: (Fault.BACKUP_FAILED,),
     door_checks.broker: (Fault.BROKER_OFFLINE,),
     door_checks.certificates: (Fault.CERTIFICATE_EXPIRING,),
     door_checks.lock: (Fault.LOCK_OFFLINE, Fault.LOCK_REFUSED, Fault.RELAY_FAILED),

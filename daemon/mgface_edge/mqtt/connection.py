@@ -91,7 +91,7 @@ class BrokerConnection:
         self.paho.on_disconnect = self._on_disconnect
         self.paho.on_unsubscribe = self._on_unsubscribe
 
-    def open(self, on_message: Callable[[str, bytes, bool], object]) -> None:
+    def open(self, on_message: Callable[[str, bytes, bool], None]) -> None:
         """Starts a clean session. Raises UserError."""
         options: dict[str, Any] = {}
         if self._mqtt5:
