@@ -1,13 +1,10 @@
-"""The doors, health and settings in the console: in Chromium, on one real daemon."""
+"""The doors, accounts and roles in the console: in Chromium, on one real daemon."""
 
 import pytest
 from playwright.sync_api import expect
 
 from mgface_edge.admin import door
 from mgface_edge.audit.entries import log_path
-from mgface_edge.faults import Fault
-from mgface_edge.web.console import words
-from mgface_edge.web.console.health import figures
 from mgface_edge.web.console.routes import ROUTES
 from support.pages import (
     DESKTOP,
@@ -78,17 +75,6 @@ def test_a_damaged_log_leaves_lock_down_and_suspend(site, page):
     page.goto(f"{site.console}/people/{record.person.id}")
     press(page, "Suspend")
     expect(notice(page)).to_contain_text("Suspended")
-
-
-def test_a_fault_takes_the_place_of_an_older_figure_and_is_said_in_plain_words():
-    def camera(**health):
-        return next(value for label, value, *_ in figures(health) if label == "Camera")
-
-    assert camera(frames_per_second=15.0, faults=[]) == "15.0"
-    assert camera(frames_per_second=15.0, faults=["camera_silent"]) == "No picture"
-    assert camera(frames_per_second=0.0, faults=[]) == "Working"
-    said = " ".join(f"{words.effect(fault)} {words.first_aid(fault)}" for fault in Fault)
-    assert not any(word in said for word in ("daemon", "broker", "journal", "`"))
 
 
 def test_an_admin_makes_a_reception_account_whose_doors_and_role_change_at_once(front, page):

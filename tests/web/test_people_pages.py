@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 import cv2
@@ -92,6 +93,20 @@ def test_people_are_filtered_by_group_and_status_and_an_end_date_leaves_a_name_r
         page.get_by_label("Status").select_option(status)
         press(page, "Search")
         expect(listed).to_have_text([name])
+
+
+def test_someone_who_often_needs_a_second_try_is_listed(office, page):
+    person = enrolled(office, "Tries twice")
+    missed = Entry("decision", "unknown", door="front")
+    append(
+        office.home, [missed, replace(missed, reason="granted", person_id=person.id, details={"unlock": "sent"})] * 3
+    )
+    office.sign_in(page)
+    follow(page, "People")
+    follow(page, "Needs attention")
+    expect(page.locator("#second-tries li")).to_contain_text(["3 of 3 entries"])
+    follow(page, "Tries twice")
+    expect(page.locator("#history")).to_contain_text("On a second try: 3")
 
 
 def test_a_badge_and_a_pin_outlast_withdrawn_consent_and_erasing_offers_the_export(office, page):

@@ -59,7 +59,7 @@ class Listener(ExitStack):
 
     def faults(self) -> list[Fault]:
         fault = self._fault or ("failed" if time.monotonic() - self._failed_at < FAILURE_SHOWN_SECONDS else None)
-        return [Fault(f"{self._name}_{fault}")] if fault else []
+        return [Fault[f"{self._name}_{fault}".upper()]] if fault else []
 
     def _keep_listening(self, stopped: threading.Event) -> None:
         while not stopped.is_set():
