@@ -74,13 +74,13 @@ def test_the_door_the_lock_and_home_assistant_all_work_under_the_example(secure,
 
 def test_a_second_door_follows_the_roster_under_the_example(secure, login, tmp_path):
     with closing(Site(tmp_path, secure)) as site:
-        (dossier,) = put(site.owner.home, "Made-up Person")
+        (record,) = put(site.owner.home, "Made-up Person")
         token = site.invite("back")
         site.owner.sections = {"mqtt": login("kiosk-front")}
         site.owner.start()
         back = site.add("back", token, mqtt=login("kiosk-back"))
         site.wait_settled()
-        assert back.admits(dossier.person) == "granted"
+        assert back.admits(record.person) == "granted"
 
 
 def test_only_the_daemon_may_publish_an_unlock(secure, login, join):

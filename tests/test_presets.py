@@ -24,7 +24,7 @@ TIMED_BY_THEMSELVES = {
 }
 
 
-def visit(broker, device, pulse_seconds=2.5, **lock):
+def unlock_with(broker, device, pulse_seconds=2.5, **lock):
     """A stranger, then a member. The device hears it all, then reconnects and hears what the broker kept."""
     listener = broker.listen()
     with open_door(broker.url, lock=lock, door={"pulse_seconds": pulse_seconds}) as door:
@@ -43,26 +43,26 @@ def test_every_preset_that_sends_a_command_has_a_fake():
 @pytest.mark.parametrize("preset", TIMED_BY_US)
 def test_the_command_carries_its_own_timer(broker, preset):
     fake, settings = TIMED_BY_US[preset]
-    device = visit(broker, fake(), preset=preset, **settings)
+    device = unlock_with(broker, fake(), preset=preset, **settings)
     assert (device.openings, device.open_for) == (1, 2.5)
 
 
 @pytest.mark.parametrize("preset", TIMED_BY_THEMSELVES)
 def test_a_lock_with_its_own_timer_opens_once(broker, preset):
     fake, settings = TIMED_BY_THEMSELVES[preset]
-    device = visit(broker, fake(own_timer=7), preset=preset, relocks_itself=True, **settings)
+    device = unlock_with(broker, fake(own_timer=7), preset=preset, relocks_itself=True, **settings)
     assert (device.openings, device.open_for, device.unlatched) == (1, 7, False)
 
 
 @pytest.mark.parametrize("preset", ["nuki", "esphome"])
 def test_unlatch_pulls_the_latch(broker, preset):
     fake, settings = TIMED_BY_THEMSELVES[preset]
-    assert visit(broker, fake(), preset=preset, relocks_itself=True, unlatch=True, **settings).unlatched
+    assert unlock_with(broker, fake(), preset=preset, relocks_itself=True, unlatch=True, **settings).unlatched
 
 
 @pytest.mark.parametrize(("asked", "timed"), [(0.2, 0.2), (11.1, 11.1), (11.2, 12), (60, 60)])
 def test_tasmota_gets_its_two_scales_right_and_boots_off(broker, asked, timed):
-    device = visit(broker, locks.Tasmota(), asked, preset="tasmota", topic="strike")
+    device = unlock_with(broker, locks.Tasmota(), asked, preset="tasmota", topic="strike")
     assert (device.open_for, device.on_after_a_power_cut) == (timed, False)
 
 

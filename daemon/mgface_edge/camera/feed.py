@@ -63,7 +63,7 @@ class Feed:
         self._key_frame_seconds = KEY_FRAME_SECONDS if settings.is_stream else 0
 
     def open(self, patient: bool = False) -> None:
-        """Raises UserError if there is no such camera, unless `patient`. Later faults are mended by reopening it."""
+        """Raises UserError if there is no such camera, unless `patient`. After a later fault it is reopened."""
         self._start_reader()
         if not self._opened.wait(_OPEN_SECONDS + (0 if patient else 2 * self._key_frame_seconds)):
             if patient and self._settings.is_stream:
@@ -140,7 +140,7 @@ class Feed:
             self._start_reader()
 
     def _start_reader(self) -> None:
-        """A reader that is blocked can't be ended: it is left behind, and goes when its call returns."""
+        """Not a supervised task, since a blocked read can't be ended: its thread is left behind and replaced."""
         stuck = [reader for reader in self._readers if reader.is_alive()]
         # One that was left behind a round ago still holds a local camera, so no later one could open it.
         holds_the_camera = not self._settings.is_stream and any(reader in stuck for reader in self._readers[:-1])

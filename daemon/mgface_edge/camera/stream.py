@@ -56,8 +56,8 @@ class Stream(Capture):
             if not self._capture.grab():
                 raise no_picture
             self._stack = stack.pop_all()
-        self._least_delay, self._last_arrival = math.inf, time.monotonic()
         self._skip_backlog()
+        self._least_delay, self._last_arrival = math.inf, time.monotonic()
 
     def read(self) -> Image | None:
         """A picture is dated by its arrival, so one that is behind the stream's own timestamps is skipped."""
@@ -68,25 +68,33 @@ class Stream(Capture):
             late_since = min(late_since, self._last_arrival)
             if self._last_arrival - late_since > _CATCH_UP_SECONDS:
                 break
+            if not self._has_timestamps and self._skip_backlog():
+                self._last_arrival = time.monotonic()
+                return self._retrieve()
         raise CameraLost
 
     def close(self) -> None:
         self._stack.close()
 
-    def _skip_backlog(self) -> None:
-        """Pictures that queued up during the opening come much faster than their timestamps."""
+    def _skip_backlog(self) -> bool:
+        """Until a picture had to be waited for: those that queued up come much faster than their timestamps."""
         give_up_at = time.monotonic() + _CATCH_UP_SECONDS
         while (began := time.monotonic()) < give_up_at:
             position = self._position_seconds
-            if not self._capture.grab() or 0 < self._position_seconds - position < 2 * (time.monotonic() - began):
-                return
+            if not self._capture.grab():
+                break
+            if 0 < self._position_seconds - position < 2 * (time.monotonic() - began):
+                return True
+        return False
 
     def _is_late(self) -> bool:
         now = time.monotonic()
+        gap, self._last_arrival = now - self._last_arrival, now
+        if not self._has_timestamps:  # FFmpeg makes them up, at 25 fps
+            return gap > _LATE_SECONDS
         delay = now - self._position_seconds
-        self._least_delay = min(delay, self._least_delay + _CLOCK_DRIFT * (now - self._last_arrival))
-        self._last_arrival = now
-        return self._has_timestamps and delay - self._least_delay > _LATE_SECONDS
+        self._least_delay = min(delay, self._least_delay + _CLOCK_DRIFT * gap)
+        return delay - self._least_delay > _LATE_SECONDS
 
 
 def _through_tunnel(url: SplitResult, certificate: Path | None, stack: ExitStack, failure: UserError) -> SplitResult:

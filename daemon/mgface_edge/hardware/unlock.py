@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from pydantic import BaseModel, ConfigDict, Field
 
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.files import write_private
+from mgface_edge.files import load_key
 from mgface_edge.hardware.settings import MAX_PULSE_SECONDS
 from mgface_edge.home import make_home
 
@@ -58,12 +58,9 @@ class Unlock(BaseModel):
 
 def load_signing_key(home: Path) -> Ed25519PrivateKey:
     """Made on first use, and never replaced: the lock knows its public half."""
-    path = home / "unlock.key"
+    path = make_home(home) / "unlock.key"
     try:
-        if not path.exists():
-            make_home(home)
-            write_private(path, Ed25519PrivateKey.generate().private_bytes_raw(), replace=False)
-        return Ed25519PrivateKey.from_private_bytes(path.read_bytes())
+        return Ed25519PrivateKey.from_private_bytes(load_key(path))
     except OSError as error:
         raise UserError(
             f"The unlock key {path} can't be used ({error.strerror})", "Check free space, and who owns that folder."
