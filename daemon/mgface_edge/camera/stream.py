@@ -17,6 +17,7 @@ from mgface_edge.errors import UsageError, UserError
 
 _LATE_SECONDS = 1.0
 _CATCH_UP_SECONDS = 2.0
+_SHORTEST_INTERVAL_SECONDS = 1 / 60
 _CLOCK_DRIFT = 0.001  # seconds a second; a camera's crystal is good to a tenth of this
 _TLS_PORTS = {"rtsps": 322, "https": 443}
 # By default FFmpeg studies the first 20 frames or 5 s, and then hands them over as if they were new.
@@ -80,17 +81,19 @@ class Stream(Capture):
         """Until a picture had to be waited for: those that queued up come much faster than their timestamps."""
         give_up_at = time.monotonic() + _CATCH_UP_SECONDS
         while (began := time.monotonic()) < give_up_at:
-            position = self._position_seconds
+            position, worked = self._position_seconds, time.thread_time()
             if not self._capture.grab():
                 break
-            if 0 < self._position_seconds - position < 2 * (time.monotonic() - began):
+            waited = time.monotonic() - began - (time.thread_time() - worked)
+            interval = self._position_seconds - position if self._has_timestamps else _SHORTEST_INTERVAL_SECONDS
+            if 0 < interval < 2 * waited:
                 return True
         return False
 
     def _is_late(self) -> bool:
         now = time.monotonic()
         gap, self._last_arrival = now - self._last_arrival, now
-        if not self._has_timestamps:  # FFmpeg makes them up, at 25 fps
+        if not self._has_timestamps:
             return gap > _LATE_SECONDS
         delay = now - self._position_seconds
         self._least_delay = min(delay, self._least_delay + _CLOCK_DRIFT * gap)
