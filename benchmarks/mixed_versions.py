@@ -21,6 +21,7 @@ from mgface_edge import control
 from mgface_edge.demo.portraits import find_portraits
 from mgface_edge.face.tracker import GONE_SECONDS
 from mgface_edge.home import find_home
+from mgface_edge.people.database import downgrade
 from mgface_edge.people.store import Store
 from support.broker import Mosquitto
 from support.cameras import EMPTY, PiScene, standing
@@ -35,15 +36,18 @@ class Board(Cli):
         shutil.copytree(find_home() / "models", self.home / "models")
         self.camera = PiScene(folder)
         self.env |= self.camera.env | {"MGFACE_SCREEN__ENABLED": "false"}
-        self.env["PYTHONPATH"] += f"{os.pathsep}{old_checkout / 'daemon'}"
+        self._old = {"PYTHONPATH": f"{self.env['PYTHONPATH']}{os.pathsep}{old_checkout / 'daemon'}"}
+        self.env |= self._old
 
     def run(self) -> None:
         self.daemon = self.start("run")
         self.daemon.wait_output("Ready")
 
-    def upgrade(self) -> None:
+    def upgrade(self, *, back: bool = False) -> None:
         assert self.daemon.stop() == 0 and "Traceback" not in self.daemon.output, self.daemon.output
-        self.env |= self.camera.env
+        self.env |= self._old if back else self.camera.env
+        if back:
+            downgrade(self.home, 2)
         self.run()
 
 
@@ -100,13 +104,20 @@ def upgrade_site(folder: Path, old_checkout: Path, stack: ExitStack, *, owner_fi
     owner("door", "lockdown")
     wait_for(lambda: control.ask(back.home, "status")["mode"] == "lockdown", "the lockdown")
     owner("door", "normal")
-    set_rules("")
+    set_rules("[[rules.allow]]")
 
     (back if owner_first else owner).upgrade()
     expect("both upgraded", EILEEN, "granted")
     expect("both upgraded", GRACE, "suspended")
     owner("people", "resume", GRACE)
     expect("resumed", GRACE, "granted")
+    if not owner_first:
+        owner.upgrade(back=True)
+        owner("people", "suspend", EILEEN)
+        expect("the owner went back", EILEEN, "suspended")
+        owner.upgrade()
+        expect("upgraded again", EILEEN, "suspended")
+        expect("upgraded again", GRACE, "granted")
     assert set(Store(back.home).people()) == set(Store(owner.home).people())
     print(f"  both hold the same {len(everyone(back.home))} people, detail for detail")
 

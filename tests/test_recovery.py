@@ -215,6 +215,22 @@ def test_a_lockdown_holds_at_every_door_when_no_disk_takes_it(site, fault):
     assert site.owner.policy().locked_down and site.doors[1].policy().locked_down
 
 
+def test_a_door_stays_locked_down_under_an_owner_that_has_not_yet_heard_of_that_lockdown(site):
+    site.lock_down()
+    site.settle()
+    for door in site.doors:
+        door.cut_off()
+    restore_on_a_blank_card(site)
+    site.world.wipe_broker()
+    site.owner.start()
+    site.converge()
+    site.owner.kill()
+    (back := site.doors[0]).cut_off(False)
+    site.settle()
+    assert back.part.membership.head.policy.lockdown is False
+    assert back.policy().locked_down
+
+
 def test_the_owners_health_says_when_a_door_is_offline(site):
     site.doors[0].cut_off()
     for _ in range(3):

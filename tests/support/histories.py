@@ -84,6 +84,7 @@ class History:
             self.events.append(event)
             with suppress(UserError):  # the disk is full, say, and the admin was told
                 getattr(self, event)()
+            self.check_owner()
             if self.rng.random() < 0.4:
                 self.settle()
             for board in self.rng.choices(self.boards, k=self.rng.randrange(3)):
@@ -316,6 +317,12 @@ class History:
     def key_of(self, name):
         membership = Membership.load(self.folder / name)
         return membership and public_key(membership.private_key)
+
+    def check_owner(self):
+        people = self.people(self.owner)
+        for revoked in self.in_force:
+            if "front" in revoked.heard_by and revoked.what not in ("lockdown", "door"):
+                assert revoked.holds_for(people.get(revoked.who)), ("front", revoked)
 
     def check_door(self, door):
         policy, heard = door.policy(), [revoked for revoked in self.in_force if door.name in revoked.heard_by]

@@ -73,7 +73,7 @@ class Policy(Record):
     @field_serializer("rules")
     def _without_defaults(self, rules: RulesSettings | None) -> dict[str, Any] | None:
         """A door refuses a key that it does not know, so a key that is not in use is not sent."""
-        return rules and rules.model_dump(mode="json", exclude_defaults=True)
+        return rules.model_dump(mode="json", exclude_defaults=True) if rules else None
 
 
 class Head(Record):

@@ -35,7 +35,7 @@ class Position(Record):
         """Whether the page goes on from here, in the same history."""
         if page.epoch != self.epoch or not page.since <= self.revision < page.through:
             return False
-        return (page.stamps[self.revision - page.since] if page.stamps else "") == self.stamp
+        return self.protocol == 1 or page.stamps[self.revision - page.since :][:1] == (self.stamp,)
 
 
 class Replica:

@@ -65,8 +65,8 @@ class Reporter:
     def report(self, status: DoorStatus, activity: DoorActivity | None, checkpoints: tuple[str, ...]) -> None:
         """Call often; it sends when there is news, and every few seconds."""
         now, results = time.monotonic(), self._runner.results
-        due = results or status != self._last_status or now - self._sent_at >= REPORT_SECONDS
-        due = due or (activity and is_news(activity, self._last_activity, now - self._sent_at))
+        due = bool(results) or status != self._last_status or now - self._sent_at >= REPORT_SECONDS
+        due |= activity is not None and is_news(activity, self._last_activity, now - self._sent_at)
         if not due and now - self._log_read_at < NEWS_SECONDS:
             return
         log = self._read_log(now)
