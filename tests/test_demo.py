@@ -31,8 +31,10 @@ def test_a_known_face_opens_a_stranger_does_not_and_the_site_hears_nothing(
     assert [(each.get("name"), each["reason"]) for each in decisions] == [
         ("Grace Hopper", "granted"),
         (None, "unknown"),
+        ("A visitor", "granted"),
     ]
-    assert [unlock["id"] for unlock in received(output, "unlock")] == [decisions[0]["id"]]
+    assert [unlock["id"] for unlock in received(output, "unlock")] == [decisions[0]["id"], decisions[2]["id"]]
+    assert decisions[2]["credentials"] == ["pass"]
     assert "liveness is off" in output
     assert (listener.settle().messages, list(empty_home.iterdir()), list(scratch.iterdir())) == ([], [config], [])
 

@@ -22,7 +22,7 @@ def demo(
     source: Annotated[str | None, typer.Option(help="With --camera: which camera, as for `run`.")] = None,
     assets: Assets = None,
 ) -> None:
-    """Watch a known face open a door, and a stranger be refused.
+    """Watch a known face and a QR pass open a door, and a stranger be refused.
 
     It has a throwaway home and a broker of its own, and never touches the site's config, gallery or lock.
 

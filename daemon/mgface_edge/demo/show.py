@@ -1,4 +1,4 @@
-"""The demo's story. Each step is the real command, in a process of its own that can't see the site's config."""
+"""The demo. Each step is the real command, in a process of its own that can't see the site's config."""
 
 import json
 import os
@@ -8,9 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mgface_edge.camera.feed import open_feed
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.demo.broker import embedded_broker
 from mgface_edge.demo.portraits import find_portraits
@@ -18,13 +20,17 @@ from mgface_edge.demo.stills import film
 from mgface_edge.domain import Face, Image
 from mgface_edge.errors import UserError
 from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.challenge import FACE_CAMERA, TURN_LEFT, TURN_RIGHT
 from mgface_edge.face.detector import Detector, main_face
+from mgface_edge.face.doorway import Doorway
 from mgface_edge.hardware.settings import DoorSettings, MqttSettings
 from mgface_edge.mqtt.client import Message, MqttClient
 from mgface_edge.people.enrolment.photos import BadPhoto, read_photo
 
 DOOR = DoorSettings(name="demo")
 CAMERA_SECONDS = 60
+VISITOR = "A visitor"
+PROMPTS = {TURN_LEFT: "Turn your head left", TURN_RIGHT: "Turn your head right", FACE_CAMERA: "Look at the camera"}
 SITE_VARIABLES = ("MGFACE_", "STATE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_")
 
 Say = Callable[[str], object]
@@ -37,10 +43,12 @@ def show_stills(photos: Sequence[Path], assets: Path | None, say: Say) -> None:
     with _stage(assets, say) as stage:
         detector = Detector(Bundle.open(stage.home))
         visitors = [(image, _face(detector, image, path)) for image, (_, path) in zip(images, cast, strict=True)]
-        say(f"2. Enrolling {cast[0][0]}.")
+        say(f"2. Enrolling {cast[0][0]}, and making a QR pass for a visitor.")
         stage.do("enroll", cast[0][1].absolute(), f"--name={cast[0][0]}")
-        film(visitors, clip := stage.folder / "approaches.avi")
-        say(f"3. At the door: {', then '.join(name for name, _ in cast)}.")
+        stage.do("people", "add", VISITOR)
+        stage.do("people", "pass", VISITOR, qr_pass := stage.folder / "pass.png")
+        film(visitors, _read(qr_pass), clip := stage.folder / "approaches.avi")
+        say(f"3. At the door: {', then '.join(name for name, _ in cast)}, then the visitor's pass.")
         say("   These are still photos, so liveness is off, for this demo only. A real door refuses photos.")
         stage.open_door(CameraSettings(source=str(clip)), liveness=False)
 
@@ -49,8 +57,18 @@ def show_camera(camera: CameraSettings, assets: Path | None, say: Say) -> None:
     with _stage(assets, say) as stage:
         say("2. Enrolling you.")
         stage.do("enroll", "--camera", "--name=You", MGFACE_CAMERA__SOURCE=camera.source)
-        say("3. The daemon now watches the camera, with liveness on. Keep looking at it.")
+        _learn_room(camera, stage.home)
+        say("3. The daemon now watches the camera, with liveness on. Keep looking at it, and follow any prompt.")
         stage.open_door(camera, liveness=True)
+
+
+def _learn_room(camera: CameraSettings, home: Path) -> None:
+    """A real door waits until its doorway is empty. Here someone is already sitting in it."""
+    with open_feed(camera) as feed:
+        frames = [frame for frame in islice(feed, 10) if frame]
+    if frames:
+        image = frames[-1].image
+        Doorway(home).trust(image, Detector(Bundle.open(home)).detect(image))
 
 
 class Stage:
@@ -70,12 +88,17 @@ class Stage:
             "MGFACE_DOOR__PUBLISH_NAMES": "true",
             "MGFACE_LIVENESS__ENABLED": json.dumps(liveness),
         }
-        unlocked, gone = threading.Event(), threading.Event()
+        unlocked, recognised, gone = threading.Event(), threading.Event(), threading.Event()
 
         def on_decision(message: Message) -> None:
             decision = json.loads(message.payload)
             verdict = f"GRANTED to {decision['name']}" if decision["granted"] else f"REFUSED: {decision['reason']}"
             self._say(f"\n{verdict}\n   {DOOR.topic('decision')} {message.payload.decode()}")
+            if decision["granted"] and "face" in decision["credentials"]:
+                recognised.set()
+
+        def on_prompt(message: Message) -> None:
+            self._say(f"\n>>> {PROMPTS.get(json.loads(message.payload)['prompt'], '')}")
 
         def on_unlock(message: Message) -> None:
             self._say(f"\nUNLOCK\n   {DOOR.topic('unlock')} {message.payload.decode()}")
@@ -83,12 +106,15 @@ class Stage:
 
         with embedded_broker() as broker:
             self._say(f"   A subscriber of the demo's own broker, {broker}, prints what it receives.")
-            link = MqttClient(MqttSettings(broker=broker), "mgface-demo-subscriber")
-            link.subscribe(DOOR.topic("decision"), on_decision)
-            link.subscribe(DOOR.topic("unlock"), on_unlock)
-            link.subscribe(DOOR.topic("status"), lambda status: gone.set() if status.payload == b"offline" else None)
-            with link:
-                link.wait_connected(None)
+            subscriber = MqttClient(MqttSettings(broker=broker), "mgface-demo-subscriber")
+            subscriber.subscribe(DOOR.topic("decision"), on_decision)
+            subscriber.subscribe(DOOR.topic("prompt"), on_prompt)
+            subscriber.subscribe(DOOR.topic("unlock"), on_unlock)
+            subscriber.subscribe(
+                DOOR.topic("status"), lambda status: gone.set() if status.payload == b"offline" else None
+            )
+            with subscriber:
+                subscriber.wait_connected(None)
                 with self._running("run", "--source", camera.source, "--broker", broker, **env) as daemon:
                     deadline = time.monotonic() + CAMERA_SECONDS
                     while daemon.poll() is None and (
@@ -96,8 +122,11 @@ class Stage:
                     ):
                         time.sleep(0.1)
                 gone.wait(5)  # its last message
-        if not unlocked.is_set():
-            raise UserError("The door did not open", "The decisions above say why; try a clearer, front-facing view.")
+        if not (unlocked.is_set() and recognised.is_set()):
+            raise UserError(
+                "The door did not open for the enrolled face",
+                "The decisions above say why; try a clearer, front-facing view.",
+            )
         self._say("\nThe enrolled face opened the door. Nothing of this demo is kept.")
 
     @contextmanager

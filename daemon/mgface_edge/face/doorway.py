@@ -84,6 +84,11 @@ class Doorway:
         if self._path:
             self._path.unlink(missing_ok=True)
 
+    def trust(self, image: Image, faces: Sequence[Face]) -> None:
+        """Takes this picture for the doorway, though people are in it."""
+        self._confirmed = self._current = View.of(image, without=faces)
+        self._save()
+
     def watch(self, frame: Frame, scene: Scene) -> None:
         """Call for every frame. Only those with nobody in view are used."""
         at = frame.captured_at
