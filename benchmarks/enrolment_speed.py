@@ -19,7 +19,8 @@ import cv2
 import numpy as np
 import psutil
 
-from mgface_edge.admin.people import erase
+from mgface_edge.admin.context import Admin
+from mgface_edge.admin.people import erase_person
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.people.crops import load_templates
 from mgface_edge.people.live import LiveGallery
@@ -63,7 +64,7 @@ def time_following(home: Path) -> None:
     with closing(LiveGallery(home, Bundle.open(home), MatchingSettings())) as live:
         for person in Store(home).people()[:5]:
             started = time.monotonic()
-            erasing = threading.Thread(target=erase, args=(home, person))
+            erasing = threading.Thread(target=erase_person, args=(Admin.local(home), person.id))
             erasing.start()
             while live.person(person.id):
                 time.sleep(0.005)

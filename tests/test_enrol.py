@@ -2,14 +2,17 @@
 
 import shutil
 import sqlite3
+import zipfile
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
+from mgface_edge.admin.context import Admin
+from mgface_edge.admin.people import erase_face
 from mgface_edge.errors import UserError
 from mgface_edge.people.enrolment.enrol import enrol
-from mgface_edge.people.enrolment.plan import plan_folder, read_listed
+from mgface_edge.people.enrolment.plan import Applicant, Plan, plan_folder, read_listed
 from mgface_edge.people.enrolment.settings import EnrolmentSettings
 from mgface_edge.people.store import Store
 from support.people import EILEEN, GRACE, codes, everyone, home_bytes, mirrored, names, save, stored_pieces
@@ -222,3 +225,56 @@ def test_honest_photos_with_bystanders_are_seldom_skipped(home, shared, tmp_path
     report = take(home, tmp_path / "in")
     assert report["enrolled"] >= 98
     assert len(report["skipped"]) <= 0.02 * len(list((tmp_path / "in").glob("*/*.jpg")))
+
+
+@pytest.mark.parametrize("zipped_as", ["{}", "Staff 2027/{}", "Export\\{}"])
+def test_a_zip_enrols_like_its_folder(home, staff, tmp_path, zipped_as):
+    with zipfile.ZipFile(tmp_path / "staff.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(staff / "Grace_Hopper.jpg", zipped_as.format("0007_Hopper_Grace.jpg"))
+        archive.write(staff / "Eileen_Collins.jpg", zipped_as.format("Collins, Eileen.jpg"))
+        archive.writestr("__MACOSX/._Collins, Eileen.jpg", "x")
+        archive.writestr(zipped_as.format("hr.csv"), f"id,name\n7,{GRACE}\n8,{EILEEN}\n")
+    assert take(home, tmp_path / "staff.zip").items() >= {"added": 2, "skipped": []}.items()
+
+
+def test_a_yes_never_makes_one_person_of_two_faces(home, portraits, tmp_path):
+    for number, portrait in enumerate(portraits.values()):
+        save(portrait, tmp_path / f"people/Ann Lee/{number}.jpg")
+    assert set(codes(take(home, tmp_path / "people", confirmed=["Ann Lee"])).values()) == {"several_people"}
+    assert names(home) == []
+
+
+def test_people_at_one_webcam_neither_become_one_person_nor_take_over_each_others_ids(home, shared, tmp_path):
+    photos = list({file.name.split("_")[0]: file for file in sorted((shared / "data/nuaa/enrol").iterdir())}.values())
+    everyone_as_one = Plan([Applicant("Ann Lee", tuple(photos))])
+    assert enrol(home, everyone_as_one, EnrolmentSettings()).failed
+    holders = [Applicant(f"Holder {n}", (photo,), {"staff_id": str(n)}) for n, photo in enumerate(photos)]
+    enrol(home, Plan(holders), EnrolmentSettings(), confirmed=[one.name for one in holders])
+    before = everyone(home)
+    for shift in (1, 2, 3):
+        rows = [
+            Applicant(f"New {n}", (photo,), {"staff_id": str(n), "name": f"New {n}"})
+            for n, photo in enumerate(photos[shift:] + photos[:shift])
+        ]
+        assert enrol(home, Plan(rows), EnrolmentSettings()).failed
+    assert everyone(home) == before
+
+
+def test_a_face_whose_consent_was_withdrawn_comes_back_only_on_a_yes(home, staff, portraits):
+    (staff / "roster.csv").write_text(f"id,name,badge\n1,{GRACE},12:34\n")
+    take(home, staff)
+    erase_face(Admin.local(home), GRACE)
+    save(mirrored(portraits[GRACE]), staff / "Grace_Hopper.jpg")
+    assert codes(take(home, staff))["Grace_Hopper.jpg"] == "erased"
+    assert [(len(one.samples), one.person.badges) for one in everyone(home).values()] == [(0, ("12:34",))]
+    assert take(home, staff, confirmed=[GRACE])["updated"] == 1
+
+
+def test_a_leavers_end_date_holds_though_their_photo_is_doubted(home, staff, portraits):
+    (staff / "roster.csv").write_text(f"id,name\n1,{GRACE}\n")
+    take(home, staff)
+    save(portraits[EILEEN], staff / "Grace_Hopper.jpg")
+    (staff / "roster.csv").write_text(f"id,name,groups,valid until\n1,{GRACE},pharmacy,2098-01-01\n")
+    assert codes(take(home, staff))["Grace_Hopper.jpg"] == "mismatch"
+    (grace,) = everyone(home).values()
+    assert (str(grace.person.valid_until), grace.person.groups, len(grace.samples)) == ("2098-01-01", set(), 1)

@@ -1,4 +1,4 @@
-"""`mgface-edge log`, and how the log keeps itself young, small and harmless."""
+"""`mgface-edge log`, and the log's age and size limits."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ import json
 import stat
 import tempfile
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -13,6 +14,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mgface_edge.admin import log
+from mgface_edge.admin.context import Admin
 from mgface_edge.audit.entries import Entry, Query, append, find, log_path, record_admin
 from mgface_edge.audit.recorder import Recorder
 from mgface_edge.audit.retention import purge_old
@@ -190,6 +193,9 @@ def test_the_daemon_purges_only_by_a_clock_that_agrees_with_its_memory(empty_hom
         ("tue 18:00", "wed 6:00", at(24, 18), at(25, 6)),
         ("Tuesday 18:00", "06:00", at(24, 18), at(25, 6)),
         ("thu 18:00", "fri", at(19, 18), at(21, 0)),
+        ("yesterday 18:00-22:00", None, at(25, 18), at(25, 22)),
+        ("tue 22:00 - 6:00", None, at(24, 22), at(25, 6)),
+        ("2026-03-24T12:00-05:00", None, at(24, 18), None),
         ("07:02", None, at(26, 7, 2), None),
         ("22:00", None, at(25, 22), None),
         ("yesterday", "yesterday", at(25, 0), at(26, 0)),
@@ -226,3 +232,68 @@ def test_a_query_finds_what_a_plain_filter_finds(written, hour, person_id, limit
         found = list(find(Path(folder), Query(since=at(24, hour), person_ids=(person_id,), limit=limit)))
     expected = [(at(24, when), why) for when, why, who in written if when >= hour and who == person_id]
     assert [(entry.time, entry.reason) for entry in found] == expected[-(limit or 0) :]
+
+
+def attempt(minute, second, reason, person=None, door="front", kind="decision", **details):
+    time = at(24, 18, minute) + timedelta(seconds=second)
+    return Entry(kind, reason, time, door, person and person.id, details=details)
+
+
+def test_a_grant_whose_lock_failed_is_not_opened_in_the_filters_the_lines_and_the_csv(cli, week, empty_home):
+    entries = [
+        attempt(1, 0, "granted", DAY_NURSE, "pharmacy", unlock="sent", lock="pulsed"),
+        attempt(2, 0, "granted", DAY_NURSE, "pharmacy", unlock="sent", lock="bad_signature"),
+        attempt(3, 0, "granted", DAY_NURSE, "pharmacy", unlock="broker_offline"),
+        attempt(4, 0, "let_in", NIGHT_NURSE, "pharmacy", "admin", unlock="sent"),
+        attempt(5, 0, "test_unlock", None, "pharmacy", "admin", unlock="sent"),
+    ]
+    append(empty_home, entries)
+    for outcome in ("let_in", "not_opened", "refused"):
+        everything = find(empty_home, Query())
+        assert list(find(empty_home, Query(outcome=outcome))) == [one for one in everything if one.outcome == outcome]
+    evening = ("--door", "Pharmacy", "--since", "2026-03-24 18:00-22:00")
+    rows = csv.DictReader(io.StringIO(cli("log", *evening, "--csv", env=IN_PARIS).stdout))
+    assert [row["outcome"] for row in rows] == ["let_in", "not_opened", "not_opened", "let_in", ""]
+    result = cli("log", "--not-opened", *evening, env=IN_PARIS)
+    assert [line.split()[5] for line in result.stdout.splitlines()] == ["bad_signature", "broker_offline"]
+    assert "deleted after 90 days" in result.stderr
+
+
+def test_second_tries_are_worked_out_from_the_log_and_nothing_is_stored(week, empty_home):
+    for minute in range(4):
+        refused = attempt(minute, 0, "unknown", credentials=["face"])
+        elsewhere = attempt(minute, 2, "granted", DAY_NURSE, "back", unlock="sent")
+        append(empty_home, [refused, elsewhere, attempt(minute, 5, "granted", NIGHT_NURSE, unlock="sent")])
+        bad_badge = attempt(minute, 30, "unknown_badge", credentials=["badge"])
+        append(empty_home, [bad_badge, attempt(minute, 35, "granted", DAY_NURSE, unlock="sent")])
+    admin, before = Admin.local(empty_home), list(find(empty_home, Query()))
+    assert [(one.name, one.second_tries, one.let_in) for one in log.second_tries(admin)] == [(NIGHT_NURSE.name, 4, 5)]
+    history = log.person_history(admin, DAY_NURSE.id)
+    assert (history.let_in, history.second_tries, history.refusals) == (9, 0, {"outside_schedule": 1})
+    assert list(find(empty_home, Query())) == before
+
+
+@given(st.data())
+def test_every_mix_of_filters_finds_what_a_plain_filter_finds(data):
+    choices = {
+        "kind": ["decision", "admin"],
+        "reason": ["granted", "spoof", "x"],
+        "door": ["a", "b"],
+        "person_id": "pq",
+    }
+    columns = {name: st.sampled_from(values) for name, values in choices.items()}
+    details = st.sampled_from([{}, {"unlock": "sent"}, {"unlock": "sent", "lock": "expired"}])
+    entries = data.draw(
+        st.lists(st.builds(Entry, **columns, details=details, time=st.integers(0, 3).map(partial(at, 24))))
+    )
+    wanted = {name: tuple(data.draw(st.lists(values, max_size=2))) for name, values in columns.items()}
+    outcome = data.draw(st.sampled_from([None, "let_in", "not_opened"]))
+    query = Query(at(24, 1), at(24, 3), outcome=outcome, **{f"{name}s": values for name, values in wanted.items()})
+    with tempfile.TemporaryDirectory() as folder:
+        append(Path(folder), entries)
+        assert [entry.number for entry in find(Path(folder), query)] == [
+            number
+            for number, entry in enumerate(entries, 1)
+            if all(getattr(entry, name) in values for name, values in wanted.items() if values)
+            if query.since <= entry.time < query.until and outcome in (None, entry.outcome)
+        ]

@@ -3,9 +3,10 @@
 import io
 import unicodedata
 import zipfile
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import date, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import openpyxl
 import pytest
@@ -224,3 +225,45 @@ def test_folders_nested_too_deep_are_refused_and_a_loop_ends(tmp_path):
     assert plan(tmp_path, None, "Ann.jpg") == ([("Ann", ["Ann.jpg"])], [])
     with pytest.raises(UserError, match="deep"):
         plan(tmp_path, None, "d/" * 20 + "Bo.jpg")
+
+
+@pytest.mark.parametrize(
+    ("text", "until"),
+    [
+        ("2030-06-25 12:00", datetime(2030, 6, 25, 12)),
+        ("6/25/2030 5:30:00 PM", datetime(2030, 6, 25, 17, 30)),
+        ("2030-06-25T10:00:00Z", datetime(2030, 6, 25, 12)),
+        ("2030-06-25 00:00", datetime(2030, 6, 25)),
+        ("2030-06-25 09:00-17:00", None),
+        ("2030-06-25 12:00 IST", None),
+    ],
+)
+def test_a_time_of_day_is_kept_or_refused_and_never_dropped(text, until):
+    with nullcontext() if until else pytest.raises(UserError, match="not a whole date"):
+        assert parse_date(text, "date", zone=ZoneInfo("Europe/Paris")) == until
+
+
+def test_a_workbooks_times_are_kept_and_its_midnight_is_a_day():
+    roster = workbook([["name", "until"], ["Ann", datetime(2030, 6, 25, 12)], ["Bo", datetime(2030, 6, 25)]])
+    assert [row.details["valid_until"] for row in roster.rows] == [datetime(2030, 6, 25, 12), date(2030, 6, 25)]
+
+
+@pytest.mark.parametrize(("other", "until"), [("25/06/2020", date(2030, 2, 1)), ("6/25/20", date(2030, 1, 2))])
+def test_other_rows_settle_the_order_of_a_date(other, until):
+    text = f"name,hire date,end date\nAnn,,01/02/2030\nBo,{other},\n"
+    assert read(text).rows[0].details["valid_until"] == until
+    with pytest.raises(UserError, match="first is set"):
+        read(text, date_order="month-first" if until.month == 2 else "day-first")
+
+
+def test_photos_are_found_by_the_words_of_their_names(tmp_path):
+    roster = "id,name\n101,Ann Lee\n102,José O'Brien\n103,Kim Park\n104,Park Kim\n105,Di Roy\n1,Ed Fox\n"
+    photos = ["00101_Lee_Ann.jpg", "Ward 3/OBrien, Jose.jpg", "Park Kim.jpg", "000105.jpg", "Gus/1.jpg", "1_Al_Ng.jpg"]
+    found, skipped = plan(tmp_path, roster, *photos)
+    assert [own for _, own in found] == [photos[:1], photos[1:2], [], photos[2:3], photos[3:4], []]
+    assert len(skipped) == 2
+
+
+def test_photos_that_fit_no_row_get_one_hint(tmp_path):
+    plan(tmp_path, "id,name\n7,Ann Lee\n", "alee.jpg", "bsmith.jpg")
+    assert '"Ann Lee.jpg" or "7.jpg"' in plan_folder(tmp_path).notes[0]

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import unicodedata
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -158,3 +159,16 @@ def test_the_unit_that_the_udev_rule_starts_is_valid(tmp_path):
     unit.write_text(text.replace("/opt/mgface-edge/bin/mgface-edge", "/bin/true"))
     checked = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert checked.returncode == 0 and unit.name not in checked.stderr, checked.stderr
+
+
+@pytest.mark.parametrize(("signed_as", "mounted_as"), [("NFC", "NFC"), ("NFD", "NFC")])
+def test_an_accented_name_and_a_mapped_column_reach_the_door(home, stick, tmp_path, signed_as, mounted_as):
+    photo = stick / unicodedata.normalize(signed_as, "photos/José Núñez.jpg")
+    (stick / "photos/Grace Hopper.jpg").rename(photo)
+    (stick / "roster.csv").write_bytes("name;Austritt\nJosé Núñez;2099-01-01\n".encode("cp1252"))
+    mapping = ColumnMapping({"Austritt": "valid until"}, encoding="windows-1252")
+    sign_stick(tmp_path / "admin", stick, SIGNED, 7, mapping, None, True)
+    signing.pair(home, signing.own_public_key(tmp_path / "admin"))
+    photo.rename(unicodedata.normalize(mounted_as, str(photo)))
+    (jose,) = enrol_stick(home, stick, NOW).added
+    assert (jose.name, str(jose.valid_until)) == ("José Núñez", "2099-01-01")

@@ -87,7 +87,7 @@ def enrol(bundle: Bundle, sightings: Sequence[Sighting]) -> Gallery:
     seen = {one.photo: one for one in sightings}
     people = by_person(seen)
     applicants = [Applicant(person, tuple(photo.file for photo in own)) for person, own in people.items()]
-    validator = EnrolmentValidator(ChangeFinder(Plan(applicants)), FaceChecks(bundle, [], len(sightings)), {})
+    validator = EnrolmentValidator(ChangeFinder(Plan(applicants)), FaceChecks(bundle, None, len(sightings)), {})
     templates: dict[str, list[Template]] = {}
     refused: dict[Photo, UserError] = {}
     for applicant in applicants:

@@ -80,8 +80,7 @@ def check_new_person(admin: Admin, details: Details, with_face: bool) -> None:
     applicant = _newcomer(details)
     if with_face and admin.config().enrolment.require_consent and not details.get("consent_date"):
         raise UserError("This site keeps a face only with a record of consent", "Fill in the consent date.")
-    with Store(admin.home).reading() as gallery:
-        finder = ChangeFinder(Plan([applicant]), gallery)
+    finder = ChangeFinder(Plan([applicant]), Store(admin.home))
     finder.require_new(applicant)
     for problem in finder.change(applicant, None).problems:
         raise problem

@@ -206,11 +206,3 @@ def _progress(photos: int) -> Iterator[Callable[[int], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("Reading photos", total=photos)
         yield lambda done: bar.advance(task, done)
-
-
-def plan_from_camera(settings, name):  # type: ignore[no-untyped-def]
-    return _plan_from_camera(Admin.local(find_home()), None, name, settings.camera.source, None)
-
-
-def carry_out(plan, settings, confirmed, dry_run, as_json):  # type: ignore[no-untyped-def]
-    _carry_out(Admin.local(find_home()), plan, confirmed, as_json)

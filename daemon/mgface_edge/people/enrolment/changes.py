@@ -1,18 +1,22 @@
 """Matches applicants to the people who are enrolled, and works out what changes. It looks at no face."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
-from hashlib import sha256
 from typing import Any
 
 from mgface_edge.errors import UserError
-from mgface_edge.people.credentials import hash_pin, pin_matches
+from mgface_edge.people.credentials import badge_digest, pin_matches
 from mgface_edge.people.enrolment.details import Applicant, id_key
 from mgface_edge.people.enrolment.plan import Plan
 from mgface_edge.people.person import Person, end_of, new_person_id, start_of, text_key, validity_text
-from mgface_edge.people.store import Reader
+from mgface_edge.people.revocations import Revocation
+from mgface_edge.people.store import Reader, Store
+
+LOOKED_UP_SINGLY = 20
+"""For more applicants than this, reading everyone is quicker."""
+MAX_ID_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -34,27 +38,39 @@ class Change:
 
 
 class ChangeFinder:
-    """Without a gallery, nobody is enrolled."""
+    """`people` holds at least those whom the plan could touch. Without a store, nobody is enrolled."""
 
-    def __init__(self, plan: Plan, gallery: Reader | None = None) -> None:
-        people = gallery.people() if gallery is not None else []
-        self.people = {person.id: person for person in people}
-        self._departments = frozenset(plan.mapping.departments)
+    def __init__(self, plan: Plan, store: Store | None = None, everyone: bool = False) -> None:
+        self._store, self._departments = store, frozenset(plan.mapping.departments)
         self._listed_names = Counter(text_key(one.name) for one in plan.applicants)
         self._listed_ids = {text_key(one.staff_id) for one in plan.applicants}
-        self._holders = {badge: person for person in people for badge in person.badges}
-        self._by_id, self._by_name = defaultdict(list), defaultdict(list)
-        for person in people:
+        self.people: dict[str, Person] = {}
+        self._holders: dict[str, Person] = {}
+        self._by_id: dict[str, list[Person]] = defaultdict(list)
+        self._by_name: dict[str, list[Person]] = defaultdict(list)
+        self._revoked: dict[str, list[Revocation]] = {}
+        self.was_erased: Callable[[str], bool] = lambda _: False
+        if store:
+            with store.reading() as gallery:
+                self._read(gallery, plan.applicants, everyone or len(plan.applicants) > LOOKED_UP_SINGLY)
+
+    def _read(self, gallery: Reader, applicants: list[Applicant], everyone: bool) -> None:
+        people = gallery.people() if everyone else (one for each in applicants for one in _look_up(gallery, each))
+        self.people = {person.id: person for person in people if person}
+        for person in self.people.values():
+            self._holders |= dict.fromkeys(person.badges, person)
             self._by_id[id_key(person.staff_id or "")].append(person)
             self._by_name[text_key(person.name)].append(person)
-        self._salt = gallery.gallery_id if gallery is not None else ""
-        self._was_erased = gallery.erasures.file_test() if gallery is not None else lambda _: False
-        self._revoked = {
-            person.id: gallery.revocations.in_force(person.id)
-            for applicant in plan.applicants
-            for person in self.could_be(applicant)
-            if gallery is not None
-        }
+        touched = {person.id for applicant in applicants for person in self.could_be(applicant)}
+        self._revoked = {person_id: gallery.revocations.in_force(person_id) for person_id in touched}
+        self._hash_pin, self.was_erased = gallery.hash_pin, gallery.erasures.file_test()
+
+    def name_of(self, person_id: str) -> str:
+        person = self.people.get(person_id)
+        if self._store and not person:
+            with self._store.reading() as gallery:
+                person = gallery.intact_person(person_id)
+        return person.name if person else "someone"
 
     def lost(self, person: Person, kind: str) -> list[str | None]:
         """Their badges or photos that an admin has taken away."""
@@ -95,13 +111,13 @@ class ChangeFinder:
 
     def had_erased_badge(self, applicant: Applicant) -> bool:
         badges = applicant.details.get("badges", ())
-        return any(self._was_erased(sha256(f"badge {badge}".encode()).hexdigest()) for badge in badges)
+        return any(self.was_erased(badge_digest(badge)) for badge in badges)
 
     def unlisted(self, applicants: Iterable[Applicant]) -> list[Person]:
         """Those who can get in and have no row. Visitors, who are in no roster, don't count."""
         listed = {person.id for applicant in applicants for person in self.could_be(applicant)}
         others = (one for one in self.people.values() if one.id not in listed and not one.suspended)
-        return [one for one in others if one.staff_id or not is_visitor(one)]
+        return [one for one in others if one.staff_id or "visitors" not in one.groups]
 
     def change(self, applicant: Applicant, before: Person | None) -> Change:
         # Only the admin's own word clears a value: an empty cell may just be older than it.
@@ -110,18 +126,13 @@ class ChangeFinder:
         person, notes, problems = before or Person(new_person_id(), applicant.name), [], []
         if before and not applicant.staff_id:
             details.pop("name", None)
-        if (
-            before
-            and before.staff_id
-            and len(before.staff_id) >= len(applicant.staff_id)
-            and applicant.staff_id.isdigit()
-        ):
-            details.pop("staff_id", None)  # it keeps its zeros
+        if before and id_key(before.staff_id or "") == id_key(applicant.staff_id):
+            details.pop("staff_id", None)  # it keeps the spelling that it had
         if "department" in applicant.details:
             own = details.get("groups", person.groups - self._departments)
             details["groups"] = own | set(filter(None, [details.pop("department", None)]))
         if (pin := details.pop("pin", None)) and not pin_matches(person, pin):
-            details["pin_hash"] = hash_pin(pin, self._salt)
+            details["pin_hash"] = self._hash_pin(pin)
         for badge in details.get("badges", ()):
             if (holder := self._holders.get(badge, person)).id != person.id:
                 cause = f"{holder.name} ({holder.id}) already has that badge"
@@ -160,8 +171,14 @@ class ChangeFinder:
         return Change(before, after)
 
 
-def is_visitor(person: Person) -> bool:
-    return "visitors" in person.groups
+def _look_up(gallery: Reader, applicant: Applicant) -> Iterator[Person | None]:
+    number = id_key(applicant.staff_id)
+    padded = {number.zfill(digits) for digits in range(MAX_ID_DIGITS + 1)} if number.isdigit() else set()
+    for text in {applicant.name, applicant.staff_id, *padded}:
+        yield from gallery.named(text)
+    yield from map(gallery.badge_holder, applicant.details.get("badges", ()))
+    if applicant.person_id:
+        yield gallery.intact_person(applicant.person_id)
 
 
 def _notes(applicant: Applicant, before: Person | None, after: Person) -> list[str]:

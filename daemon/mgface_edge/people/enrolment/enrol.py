@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.files import file_lock
@@ -19,7 +21,7 @@ from mgface_edge.people.enrolment.columns import ColumnMapping
 from mgface_edge.people.enrolment.details import Applicant
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
 from mgface_edge.people.enrolment.filenames import name_key
-from mgface_edge.people.enrolment.known import read_known
+from mgface_edge.people.enrolment.known import reembed_missing
 from mgface_edge.people.enrolment.parallel import in_order
 from mgface_edge.people.enrolment.photos import BadPhoto, digest_of
 from mgface_edge.people.enrolment.plan import Plan
@@ -29,6 +31,7 @@ from mgface_edge.people.enrolment.validator import CheckedPhoto, EnrolmentValida
 from mgface_edge.people.person import Person, printable, text_key
 from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.store import Store
+from mgface_edge.people.template_cache import load_index
 
 Audit = Callable[[str, list[str]], object]
 """Is told each action that was saved, with the ids of its people."""
@@ -58,13 +61,16 @@ def enrol(
     with nullcontext(True) if dry_run else file_lock(make_home(home) / "enrol.lock", wait=wait) as alone:
         if not alone:
             raise UserError("An import is running", "Try again when it has finished.")
-        templates = read_known(store, model_id, analyzer).templates if analyzer else {}
+        finder, checks = ChangeFinder(plan, store), None
+        if bundle and analyzer:
+            reembed_missing(store, model_id, analyzer)
+            newcomers = sum(len(one.photos) for one in plan.applicants if not finder.namesakes(one))
+            checks = FaceChecks(bundle, load_index(store, model_id, with_covered=True), newcomers)
+        ids = {person.id for one in plan.applicants if one.photos for person in finder.could_be(one)}
         with store.reading() as gallery:
-            finder, files = ChangeFinder(plan, gallery), gallery.enrolled_files()
-            was_erased = gallery.erasures.file_test()
-        names = {person.name for person in finder.people.values()}
-        newcomers = sum(len(applicant.photos) for applicant in plan.applicants if applicant.name not in names)
-        checks = bundle and FaceChecks(bundle, [one for own in templates.values() for one in own], newcomers)
+            files = {(key, photo.digest) for key in ids for photo in gallery.photos(key)}
+            templates = {key: [np.frombuffer(one, "<f4") for one in gallery.templates_of(key, model_id)] for key in ids}
+            gone = [person for person_id in suspend if (person := gallery.intact_person(person_id))]
         validator = EnrolmentValidator(finder, checks, templates, files, settings.require_consent)
 
         def check(job: tuple[Applicant, Path]) -> CheckedPhoto:
@@ -75,11 +81,10 @@ def enrol(
                 digest = digest_of(data)
                 if validator.has_file(applicant, digest):
                     return CheckedPhoto(file, digest)
-                return CheckedPhoto(file, digest, analyzer.likeness(data), erased=was_erased(digest))
+                return CheckedPhoto(file, digest, analyzer.likeness(data), erased=finder.was_erased(digest))
             except BadPhoto as problem:
                 return CheckedPhoto(file, problem=problem)
 
-        gone = [finder.people[person_id] for person_id in suspend if person_id in finder.people]
         unsaved = [ValidationResult(Change(person, replace(person, suspended=True))) for person in gone]
         report.suspended += gone
         # Leavers first: their suspension must not wait for everyone's photos, or be lost with them.
@@ -108,8 +113,7 @@ def enrol(
 
 def preview(home: Path, plan: Plan) -> Report:
     """What `enrol` would do if every photo were good. It reads none, so it is quick."""
-    with Store(home).reading() as gallery:
-        finder = ChangeFinder(plan, gallery)
+    finder = ChangeFinder(plan, Store(home))
     validator, report = EnrolmentValidator(finder, None, {}), _empty_report(plan, dry_run=True)
     for applicant in plan.applicants:
         if applicant.photos:
@@ -128,8 +132,7 @@ def unlisted(home: Path, plan: Plan, most: int | None = None) -> tuple[list[Pers
     """Whom the roster does not list, and why suspending them all is refused, if it is."""
     if not plan.roster:
         raise UsageError("Only a roster can say who has left", "Give one, or leave out --sync.")
-    with Store(home).reading() as gallery:
-        finder = ChangeFinder(plan, gallery)
+    finder = ChangeFinder(plan, Store(home), everyone=True)
     people, everyone = finder.unlisted(plan.applicants), len(finder.unlisted(()))
     if most is None:
         most = min(max(LARGE_CUT_PEOPLE, int(LARGE_CUT_SHARE * everyone)), everyone // 2)
@@ -228,7 +231,7 @@ def _save(store: Store, results: Sequence[ValidationResult], model_id: str, audi
             if change.before is None:
                 gallery.put(PersonRecord(change.after, 1, samples))
                 done["person_enrolled"].append(change.after.id)
-            elif gallery.person(change.after.id):  # else they were erased meanwhile, and stay so
+            elif gallery.intact_person(change.after.id):  # else they were erased meanwhile, and stay so
                 gallery.update(change.after.id, *samples, **change.fields)
                 done["person_suspended" if change.fields.get("suspended") else "person_updated"].append(change.after.id)
     for action, person_ids in done.items():

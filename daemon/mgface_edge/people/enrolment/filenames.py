@@ -74,7 +74,7 @@ class PhotoIndex:
 
     def called_like(self, row: Applicant) -> list[Path]:
         """`Last, First`, `00101_Last_First` or `101`: the same words in any order."""
-        name, number = words_of(row.name), words_of(row.staff_id)
+        name, number = words_of(row.name), words_of(id_key(row.staff_id))
         return next((self._by_words[key] for key in (name | number, number, name) if key and key in self._by_words), [])
 
     def named(self, cell: str) -> list[Path]:

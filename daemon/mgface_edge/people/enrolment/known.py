@@ -21,10 +21,15 @@ class Known:
         return [template for own in self.templates.values() for template in own]
 
 
-def read_known(store: Store, model_id: str, analyzer: PhotoAnalyzer) -> Known:
+def reembed_missing(store: Store, model_id: str, analyzer: PhotoAnalyzer) -> None:
+    """Makes, from the stored crops, the templates that this model lacks."""
     with store.reading() as gallery:
         lacking = gallery.photos_lacking(model_id)
     batches = (lacking[start : start + REEMBED_BATCH] for start in range(0, len(lacking), REEMBED_BATCH))
     list(in_order(lambda batch: reembed(store, analyzer.maker, model_id, batch), batches))
+
+
+def read_known(store: Store, model_id: str, analyzer: PhotoAnalyzer) -> Known:
+    reembed_missing(store, model_id, analyzer)
     with store.reading() as gallery:
         return Known({person.id: person for person in gallery.people()}, load_templates(gallery, model_id))

@@ -102,7 +102,7 @@ def _name(whole: str, first: str, last: str) -> str:
 
 def _whole(cell: str) -> str:
     """Without the ".0" that pandas adds to numbers, or the marks that keep them text in Excel."""
-    marked = re.fullmatch(r"""(\d+)[.,]0+|'(\d+)|="(\d+)\"""", tidy(cell))
+    marked = re.fullmatch(r"""(\d+)[.,]00?|'(\d+)|="(\d+)\"""", tidy(cell))
     return marked[marked.lastindex or 0] if marked else tidy(cell)
 
 

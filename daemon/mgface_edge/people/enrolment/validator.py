@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mgface_edge.domain import Template
+from mgface_edge.domain import Floats, Template
 from mgface_edge.errors import UserError
 from mgface_edge.people.enrolment.changes import Change, ChangeFinder
-from mgface_edge.people.enrolment.checks import FaceChecks
+from mgface_edge.people.enrolment.checks import CHOSEN_PERSON_RATE, RENAMED_RATE, SAME_PERSON_RATE, FaceChecks
 from mgface_edge.people.enrolment.details import Applicant
 from mgface_edge.people.enrolment.faces import EncodedFace
 from mgface_edge.people.enrolment.photos import BadPhoto
@@ -43,7 +43,7 @@ class EnrolmentValidator:
         self,
         finder: ChangeFinder,
         checks: FaceChecks | None,
-        templates: Mapping[str, list[Template]],
+        templates: Mapping[str, list[Floats]],
         files: Collection[tuple[str, str]] = (),
         require_consent: bool = False,
     ) -> None:
@@ -155,22 +155,23 @@ class EnrolmentValidator:
         doubts = {photo: erased for photo in photos if photo.erased}
 
         if person and (own or renamed):
-            agreeing = self._checks.same_person(own, list(faces), renamed)
+            rate = RENAMED_RATE if renamed else CHOSEN_PERSON_RATE if applicant.person_id else SAME_PERSON_RATE
+            agreeing = self._checks.same_person(own, list(faces), rate)
             cause = f"The face does not match the {person.name} who is enrolled"
             remedy = f"Give a different person an id of their own, in a roster or with --staff-id. {CONFIRM}"
         elif agreeing := self._checks.majority(list(faces)):
             cause, remedy = "The face does not match this person's other photos", f"Remove it. {CONFIRM}"
         else:
             cause = "The photos under this name do not show one person"
-            remedy = "Remove the wrong ones; if each is named after a person, enrol their folder itself."
+            remedy = "Keep one good photo; if each is named after a person, enrol their folder itself."
         doubts |= {photo: BadPhoto("mismatch", cause, remedy) for face, photo in faces.items() if face not in agreeing}
 
         for face in agreeing:
             if other_id := self._checks.someone_else(face.features, person.id if person else None, len(agreeing)):
-                other = self._finder.people[other_id]
+                other = self._finder.name_of(other_id)
                 twice = BadPhoto(
                     "duplicate",
-                    f"This face is already enrolled as {other.name} ({other.id})",
+                    f"This face is already enrolled as {other} ({other_id})",
                     f"Check the file's name, or rename them with `mgface-edge people edit`. {CONFIRM}",
                 )
                 # Under a new name, even their weaker photos would be a way round a suspension.

@@ -7,8 +7,6 @@ from starlette.responses import Response, StreamingResponse
 
 from mgface_edge.admin import log
 from mgface_edge.admin.context import Role
-from mgface_edge.audit.entries import Query
-from mgface_edge.audit.report import Row
 from mgface_edge.errors import UserError
 from mgface_edge.people.person import clean_text
 from mgface_edge.web.console.request import AdminRequest, admin_route
@@ -24,10 +22,6 @@ SHOWS: dict[str, tuple[str, dict[str, Any]]] = {
     "lock": ("Lock", {"kinds": ("lock",)}),
 }
 _FIELDS = ("person", "since", "since_time", "until", "until_time", "door", "show")
-
-
-def newest_rows(request: AdminRequest, query: Query) -> list[Row]:
-    return log.search(request.admin, log.LogFilter(kinds=query.kinds), limit=query.limit or 50).rows
 
 
 def show_log(request: AdminRequest) -> Response:
