@@ -5,6 +5,7 @@ import io
 import json
 import stat
 import tempfile
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -255,7 +256,7 @@ def test_a_grant_whose_lock_failed_is_not_opened_in_the_filters_the_lines_and_th
     rows = csv.DictReader(io.StringIO(cli("log", *evening, "--csv", env=IN_PARIS).stdout))
     assert [row["outcome"] for row in rows] == ["let_in", "not_opened", "not_opened", "let_in", ""]
     result = cli("log", "--not-opened", *evening, env=IN_PARIS)
-    assert [line.split()[5] for line in result.stdout.splitlines()] == ["bad_signature", "broker_offline"]
+    assert [line.split()[6] for line in result.stdout.splitlines()] == ["bad_signature", "broker_offline"]
     assert "deleted after 90 days" in result.stderr
 
 
@@ -286,6 +287,7 @@ def test_every_mix_of_filters_finds_what_a_plain_filter_finds(data):
     entries = data.draw(
         st.lists(st.builds(Entry, **columns, details=details, time=st.integers(0, 3).map(partial(at, 24))))
     )
+    entries = [replace(one, kind="decision") if one.reason == "granted" else one for one in entries]
     wanted = {name: tuple(data.draw(st.lists(values, max_size=2))) for name, values in columns.items()}
     outcome = data.draw(st.sampled_from([None, "let_in", "not_opened"]))
     query = Query(at(24, 1), at(24, 3), outcome=outcome, **{f"{name}s": values for name, values in wanted.items()})
