@@ -46,7 +46,7 @@ def serve(home: Path, token: Token | None) -> None:
         time.sleep(10 * PATIENCE_SECONDS)
 
 
-class Board:
+class DoorProcess:
     """A process on its own link to the broker."""
 
     def __init__(self, home: Path, link: StallingLink) -> None:
@@ -75,7 +75,7 @@ def change_people(home: Path, newcomers: int, rng: random.Random, done: Counter)
     done.update(suspensions_or_resumptions=len(chosen[::2]), erasures=len(chosen[1::2]))
 
 
-def wait_settled(owner: Board, doors: list[Board]) -> float:
+def wait_settled(owner: DoorProcess, doors: list[DoorProcess]) -> float:
     started = time.monotonic()
     admin = Admin.local(owner.home)
     while sum((door.state, door.changes_behind) == ("online", 0) for door in site_doors.tell_doors(admin)) < len(doors):
@@ -84,15 +84,15 @@ def wait_settled(owner: Board, doors: list[Board]) -> float:
     return time.monotonic() - started
 
 
-def people_of(board: Board) -> set[Person]:
+def people_of(board: DoorProcess) -> set[Person]:
     return set(Store(board.home).people())
 
 
-def decisions_in(board: Board, door: Board) -> list[str]:
+def decisions_in(board: DoorProcess, door: DoorProcess) -> list[str]:
     return [entry.details["id"] for entry in find(board.home, Query(kinds=("decision",), doors=(door.home.name,)))]
 
 
-def storm(broker: Mosquitto, owner: Board, doors: list[Board], people: int, rng: random.Random) -> Counter:
+def storm(broker: Mosquitto, owner: DoorProcess, doors: list[DoorProcess], people: int, rng: random.Random) -> Counter:
     done: Counter = Counter()
     for number in range(ROUNDS):
         struck = rng.sample(doors, max(2, len(doors) // 5))
@@ -124,7 +124,7 @@ def storm(broker: Mosquitto, owner: Board, doors: list[Board], people: int, rng:
 def main(folder: Path, stack: ExitStack, door_count: int = 50, people: int = 10_000, seed: int = 0) -> bool:
     broker = stack.enter_context(Mosquitto(folder))
     names = ["front", *(f"door-{number}" for number in range(door_count))]
-    owner, *doors = (Board(folder / name, stack.enter_context(StallingLink(broker.port))) for name in names)
+    owner, *doors = (DoorProcess(folder / name, stack.enter_context(StallingLink(broker.port))) for name in names)
     tokens = [invitations.invite(Admin.local(owner.home), door.home.name, owner.link.url, 1, "front") for door in doors]
     owner.start()
     stack.callback(owner.kill)

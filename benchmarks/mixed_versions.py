@@ -30,7 +30,7 @@ from support.people import EILEEN, GRACE, everyone, put, save, synthetic
 from support.waiting import wait_for
 
 
-class Board(Cli):
+class UpgradedDoor(Cli):
     def __init__(self, folder: Path, old_checkout: Path) -> None:
         super().__init__(folder / "home")
         shutil.copytree(find_home() / "models", self.home / "models")
@@ -53,7 +53,9 @@ class Board(Cli):
 
 def upgrade_site(folder: Path, old_checkout: Path, stack: ExitStack, *, owner_first: bool) -> None:
     broker, portraits = stack.enter_context(Mosquitto(folder)), find_portraits()
-    owner, back = (stack.enter_context(closing(Board(folder / name, old_checkout))) for name in ("owner", "back"))
+    owner, back = (
+        stack.enter_context(closing(UpgradedDoor(folder / name, old_checkout))) for name in ("owner", "back")
+    )
     heard = broker.listen("mgface/#")
 
     def expect(step: str, name: str, reason: str) -> None:

@@ -9,7 +9,7 @@ from mgface_edge.events import BellRang, ContactChanged, Decision
 from mgface_edge.reasons import Reason
 from mgface_edge.replication import commands
 from mgface_edge.replication.messages import DoorCommand
-from support.histories import History
+from support.histories import SiteHistory
 from support.stepped_site import World
 from support.waiting import wait_for
 
@@ -17,7 +17,7 @@ from support.waiting import wait_for
 @pytest.fixture
 def site(tmp_path):
     with World().faked() as world:
-        site = History(tmp_path, world, seed=0)
+        site = SiteHistory(tmp_path, world, seed=0)
         site.set_up()
         yield site
 

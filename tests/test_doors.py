@@ -200,6 +200,7 @@ def test_an_owner_with_no_camera_serves_the_console_and_commands_its_door(cli, o
 
     wait_for(lambda: actions() >= {(name, "desk") for name in ("unlock", "camera_viewed", "mode_lockdown")}, "the log")
     assert doors.log_gaps(admin) == []
+    wait_for(lambda: control.ask(cli.home, "health").get("disk_free_mb"), "the owner's own health")
     wait_for(lambda: is_listening(port), "the console")
     assert httpx.get(f"http://127.0.0.1:{port}/api/v1/people", headers=headers, timeout=60).status_code == 200
     assert (back_daemon.stop(), serving.stop()) == (0, 0)

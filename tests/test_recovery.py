@@ -16,15 +16,15 @@ from mgface_edge.replication.envelope import Unreadable, new_key, unseal, verify
 from mgface_edge.replication.membership import Membership
 from mgface_edge.replication.messages import Version
 from mgface_edge.replication.registry import Registry
-from support.histories import History, run_history
-from support.stepped_site import Board, World
+from support.histories import SiteHistory, run_history
+from support.stepped_site import SteppedBoard, World
 
 
 @pytest.fixture
 def site(tmp_path):
     """Three people at an owner and two doors, with a backup and a card image."""
     with World().faked() as world:
-        site = History(tmp_path, world, seed=0)
+        site = SiteHistory(tmp_path, world, seed=0)
         site.set_up()
         yield site
 
@@ -123,7 +123,7 @@ def test_a_rolled_back_owner_sends_nothing_to_a_door_that_it_had_removed(site, r
 @pytest.mark.parametrize("broker_forgets", [False, True])
 def test_a_door_that_joined_after_the_backup_is_taken_back_or_else_admits_nobody(site, broker_forgets):
     site.replace_door()
-    site.boards.append(new := Board(site.world, site.folder / "new"))
+    site.boards.append(new := SteppedBoard(site.world, site.folder / "new"))
     site.join(new)
     site.settle()
     restore_on_a_blank_card(site)

@@ -16,7 +16,7 @@ from mgface_edge.replication.membership import Membership
 from mgface_edge.replication.messages import Policy
 from mgface_edge.replication.protocol1 import join_record, readable_policy, split_record
 from mgface_edge.replication.registry import Registry
-from support.histories import History
+from support.histories import SiteHistory
 from support.people import everyone, synthetic
 from support.stepped_site import World
 
@@ -33,7 +33,7 @@ def site(tmp_path):
         world.retained = {
             topic: b64decode(text) for topic, text in json.loads((FIXTURE / "retained.json").read_text()).items()
         }
-        site = History(tmp_path, world, seed=0)
+        site = SiteHistory(tmp_path, world, seed=0)
         site.owner.config = site.owner.config.model_copy(update={"rules": Registry.load(site.owner.home).policy.rules})
         yield site
 

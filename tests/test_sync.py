@@ -25,7 +25,7 @@ from mgface_edge.people.store import Store
 from mgface_edge.replication import door_status, follower, joining, reporter
 from mgface_edge.replication.envelope import Unreadable, new_key, seal, sign, unseal, verify
 from mgface_edge.replication.membership import Membership
-from mgface_edge.replication.messages import PAGE_REVISIONS, PROTOCOL, Change, Page, Version, topic_of
+from mgface_edge.replication.messages import PAGE_REVISIONS, PROTOCOL, Page, PageEntry, Version, topic_of
 from mgface_edge.replication.pages import read_page
 from mgface_edge.replication.registry import Registry
 from mgface_edge.replication.replica import Replica
@@ -121,9 +121,9 @@ def test_replayed_and_forged_messages_undo_nothing_even_at_a_door_that_restarts(
     site.owner.stop()
     back.stop()
 
-    # Another door has the roster's key, but not the owner's.
+    # Another door has the site's key, but not the owner's.
     own, intruder = Membership.load(back.home), synthetic("Made-up Intruder")
-    change = Change(revision=6, person_id=intruder.person.id, record=intruder.to_json())
+    change = PageEntry(revision=6, person_id=intruder.person.id, record=intruder.to_json())
     topic, page = topic_of(own.owner_key, "page", 0), Page(epoch=1, since=0, through=6, changes=(change,))
     sealed = seal(own.site_keys[-1], topic, page.encode())
     forged = [(topic, sign(new_key(), topic, sealed)), (topic, sealed), (topic, b"{}")]
@@ -148,7 +148,7 @@ def test_replayed_and_forged_messages_undo_nothing_even_at_a_door_that_restarts(
 
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 4)), min_size=10, max_size=50), st.randoms())
-def test_pages_in_any_order_never_take_a_person_back_and_end_at_the_owners_roster(tmp_path_factory, steps, rng):
+def test_pages_in_any_order_never_take_a_person_back_and_end_at_the_owners_people(tmp_path_factory, steps, rng):
     owner, door = (Store(tmp_path_factory.mktemp("home")) for _ in range(2))
     people, pages = {}, []
     with owner.writing():
@@ -204,7 +204,7 @@ def test_a_page_that_someone_cleared_is_sent_again(site):
     assert everyone(side.home) == everyone(site.owner.home)
 
 
-def test_a_removed_door_drops_its_roster_and_cannot_read_what_follows(site):
+def test_a_removed_door_drops_its_people_and_cannot_read_what_follows(site):
     (person,) = enrol(site, "Made-up Person")
     back, side = site.add("back"), site.add("side")
     back.wait_answer(person, "granted")
@@ -224,7 +224,7 @@ def test_a_removed_door_drops_its_roster_and_cannot_read_what_follows(site):
     site.add("back").wait_answer(newcomer, "granted")
 
 
-def test_of_two_doors_that_slip_in_on_one_token_only_one_gets_the_roster(site, monkeypatch):
+def test_of_two_doors_that_slip_in_on_one_token_only_one_gets_the_people(site, monkeypatch):
     monkeypatch.setattr(joining, "PATIENCE_SECONDS", 0.3)
     (person,) = enrol(site, "Made-up Person")
     site.owner.stop()
@@ -376,7 +376,7 @@ def test_groups_decide_which_door_admits_whom_and_a_door_can_only_narrow_that(si
     assert admitted == [["nurse"], ["chemist"], ["chemist"], []]
 
 
-def test_a_roster_past_the_sites_limit_admits_nobody_until_the_owner_answers_anew(site, monkeypatch):
+def test_a_copy_past_the_sites_limit_admits_nobody_until_the_owner_answers_anew(site, monkeypatch):
     site.owner.sections = {"sync": {"max_stale_hours": 1}}
     site.owner.load_config()
     (person,) = enrol(site, "Made-up Person")
@@ -428,7 +428,7 @@ def test_a_door_that_cannot_store_changes_admits_nobody(site):
     back.wait_answer(person, "suspended")
 
 
-def test_a_door_that_has_lost_its_membership_does_not_admit_the_roster_on_its_own(site):
+def test_a_door_that_has_lost_its_membership_does_not_admit_the_people_on_its_own(site):
     (person,) = enrol(site, "Made-up Person")
     back = site.add("back")
     back.wait_answer(person, "granted")

@@ -27,7 +27,7 @@ from mgface_edge.replication.door_status import OFFLINE_SECONDS
 from mgface_edge.replication.envelope import new_key, public_key
 from mgface_edge.replication.membership import Membership
 from mgface_edge.replication.registry import Registry
-from support.stepped_site import Board, World
+from support.stepped_site import SteppedBoard, World
 
 EVENTS_A_HISTORY = 24
 PASSPHRASE = "a long passphrase"
@@ -56,10 +56,12 @@ class Revoked:
         return False
 
 
-class History:
+class SiteHistory:
     def __init__(self, folder: Path, world: World, seed: int):
         self.folder, self.world, self.rng = folder, world, random.Random(seed)
-        self.owner, *self.doors = self.boards = [Board(world, folder / name) for name in ("front", "back", "side")]
+        self.owner, *self.doors = self.boards = [
+            SteppedBoard(world, folder / name) for name in ("front", "back", "side")
+        ]
         self.events: list[str] = []
         self.in_force: list[Revoked] = []
         self.ever_revoked: set[tuple[str | None, str]] = set()
@@ -416,7 +418,7 @@ def _full_access(person: Person) -> dict:
 def run_history(seed: int) -> Counter:
     """Returns how often each event came. A failure names the seed and the events."""
     with tempfile.TemporaryDirectory(dir=MEMORY if MEMORY.is_dir() else None) as folder, World().faked() as world:
-        history = History(Path(folder), world, seed)
+        history = SiteHistory(Path(folder), world, seed)
         logging.disable(logging.ERROR)
         try:
             history.run()

@@ -126,7 +126,7 @@ class FakeChannel:
         pass
 
 
-class Board:
+class SteppedBoard:
     """One home, and its daemon's replicator while that runs."""
 
     def __init__(self, world: World, home: Path):

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from mgface_edge import control
 from mgface_edge.admin.context import Actor
 from mgface_edge.app.console import open_console
+from mgface_edge.app.health import CHECK_SECONDS, HealthMonitor
 from mgface_edge.app.maintenance import maintained
 from mgface_edge.app.monitoring import monitor
 from mgface_edge.app.signals import Signals
@@ -20,6 +21,9 @@ from mgface_edge.errors import UserError
 from mgface_edge.events import Mode
 from mgface_edge.people.store import POLL_SECONDS, Store
 from mgface_edge.replication.registry import Registry
+from mgface_edge.tasks import every
+
+_FIGURES_WITHOUT_A_CAMERA = ("temperature_c", "disk_free_mb", "certificate_days", "failed_tasks")
 
 
 def serve_site(home: Path, load_config: Callable[[], Config], signals: Signals) -> None:
@@ -30,7 +34,9 @@ def serve_site(home: Path, load_config: Callable[[], Config], signals: Signals) 
         stack.enter_context(control.sole_daemon(home))
         stack.enter_context(site.sync)
         site.watch_faults(stack.enter_context(Recorder(home, site.config.log)).faults)
-        site.requests.update(owner_requests(site))
+        health = HealthMonitor(site, {})
+        site.requests.update(_owner_requests(site, health))
+        stack.enter_context(every(CHECK_SECONDS, health.check, "health check"))
         stack.enter_context(control.serve(home, site.requests))
         stack.enter_context(monitor(site))
         stack.enter_context(maintained(site))
@@ -41,7 +47,7 @@ def serve_site(home: Path, load_config: Callable[[], Config], signals: Signals) 
             site.maintain(signals)
 
 
-def owner_requests(site: Site) -> dict[str, control.Handler]:
+def _owner_requests(site: Site, figures: HealthMonitor) -> dict[str, control.Handler]:
     def status() -> dict[str, Any]:
         return {
             "running": True,
@@ -55,6 +61,9 @@ def owner_requests(site: Site) -> dict[str, control.Handler]:
             "alarms": [],
         }
 
+    def health() -> dict[str, Any]:
+        return status() | {key: value for key, value in figures.health().items() if key in _FIGURES_WITHOUT_A_CAMERA}
+
     def mode(mode: str) -> dict[str, Any]:
         site.lockdown.set(mode == Mode.LOCKDOWN)
         return status()
@@ -67,7 +76,7 @@ def owner_requests(site: Site) -> dict[str, control.Handler]:
         raise UserError("This owner has no camera and no lock of its own", "Choose one of the site's doors.")
 
     refused = dict.fromkeys(("unlock", "hold_open", "button", "frame"), no_door)
-    return {"status": status, "health": status, "mode": mode, "confirm_clock": confirm_clock, **refused}
+    return {"status": status, "health": health, "mode": mode, "confirm_clock": confirm_clock, **refused}
 
 
 def _count_people(home: Path) -> int | None:

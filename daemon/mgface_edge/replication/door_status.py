@@ -11,7 +11,7 @@ from typing import ClassVar
 from pydantic import AwareDatetime, Field
 
 from mgface_edge.errors import UserError
-from mgface_edge.replication.messages import DoorActivity, DoorStatus, Record, Report
+from mgface_edge.replication.messages import DoorActivity, DoorReport, DoorStatus, Record
 from mgface_edge.replication.monitor import aged
 from mgface_edge.replication.places import HEARD_FILE
 from mgface_edge.replication.saved import Saved
@@ -64,7 +64,7 @@ class DoorStatusTable:
     def challenge(self, holder: str) -> str:
         return self._challenges.setdefault(holder, secrets.token_hex(8))
 
-    def believe(self, holder: str, report: Report) -> bool:
+    def believe(self, holder: str, report: DoorReport) -> bool:
         """Only a report that repeats the last challenge, so a replay can't make a dead door look well."""
         if report.response != self.challenge(holder):
             return False

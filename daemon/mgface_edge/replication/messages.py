@@ -4,6 +4,7 @@ An alias is a field's key in protocol 1, whose doors and files are still read. T
 """
 
 import secrets
+from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
@@ -95,7 +96,7 @@ class SignedRevocation(Record):
     signature: str
 
 
-class Change(Record):
+class PageEntry(Record):
     revision: int
     person_id: str
     record: dict[str, Any] | None = Field(alias="dossier")
@@ -110,7 +111,7 @@ class Page(Record):
     epoch: int = Field(alias="era")
     since: int
     through: int
-    changes: tuple[Change, ...]
+    changes: tuple[PageEntry, ...]
     stamps: tuple[str, ...] = ()
     """The gallery's stamp of each revision from `since` to `through`."""
     checkpoint: str | None = None
@@ -192,7 +193,7 @@ class HandBack(Record):
     entries: tuple[SignedRevocation, ...] = Field(max_length=HAND_BACK_ENTRIES)
 
 
-class Report(Record):
+class DoorReport(Record):
     challenge: Code
     """For the owner to repeat, which shows that its answer is new."""
     response: Code
@@ -204,6 +205,15 @@ class Report(Record):
     hand_back: HandBack | None = None
     results: tuple[CommandResult, ...] = ()
 
+    @field_validator("activity", mode="wrap")
+    @classmethod
+    def _drop_odd_activity(cls, activity: Any, check: Callable[[Any], DoorActivity | None]) -> DoorActivity | None:
+        """A strange badge must not cost the rest of the report."""
+        try:
+            return check(activity)
+        except ValidationError:
+            return None
+
     @field_validator("log")
     @classmethod
     def _check_log(cls, log: Excerpt | None) -> Excerpt | None:
@@ -213,7 +223,7 @@ class Report(Record):
         return log
 
 
-class Answer(Record):
+class OwnerAnswer(Record):
     """With an empty `response`, it only asks the door to report now."""
 
     challenge: Code = ""

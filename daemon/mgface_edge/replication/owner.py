@@ -22,13 +22,13 @@ from mgface_edge.replication.door_status import DoorStatusTable
 from mgface_edge.replication.envelope import Unreadable, agree, seal, sign, sign_text, unseal
 from mgface_edge.replication.messages import (
     PROTOCOL,
-    Answer,
     Claim,
+    DoorReport,
     DoorStatus,
     Head,
     KeyGrant,
+    OwnerAnswer,
     Policy,
-    Report,
     SiteKeys,
     Version,
     page_after,
@@ -197,7 +197,7 @@ class Owner:
         if not (holder := self.registry.doors.get(name, DoorRegistration()).holder):
             return
         key, commands = agree(self.registry.private_key, holder), []
-        report = Report.decode(unseal([key], self.registry.topic("report", name), payload))
+        report = DoorReport.decode(unseal([key], self.registry.topic("report", name), payload))
         believed = self.table.believe(holder, report)
         self._recovery.hear(name, report, believed=believed)
         for result in report.results:
@@ -205,7 +205,7 @@ class Owner:
         if believed:
             self._send_what_is_missing(name, holder, report.status)
             commands = self.commands.take(name)
-        answer = Answer(
+        answer = OwnerAnswer(
             challenge=self.table.challenge(holder),
             response=report.challenge,
             believed=believed,
@@ -231,7 +231,7 @@ class Owner:
             self._resent[name] = theirs
             self._publisher.send_again(page_after(theirs.revision))
 
-    def _take_log(self, name: str, report: Report) -> Mark | None:
+    def _take_log(self, name: str, report: DoorReport) -> Mark | None:
         try:
             return merge(self._home, name, report.log) if report.log else None
         except UserError:  # the recorder reports a broken log, and the door keeps its entries
@@ -239,9 +239,9 @@ class Owner:
 
     def _prompt(self, *names: str) -> None:
         for name in names:
-            self._answer(name, Answer())
+            self._answer(name, OwnerAnswer())
 
-    def _answer(self, name: str, answer: Answer) -> None:
+    def _answer(self, name: str, answer: OwnerAnswer) -> None:
         if holder := self.registry.doors.get(name, DoorRegistration()).holder:
             topic = self.registry.topic("answer", name)
             self._channel.send(topic, seal(agree(self.registry.private_key, holder), topic, answer.encode()))

@@ -7,7 +7,7 @@ from mgface_edge.people.person import Person
 from mgface_edge.people.records import PersonRecord
 from mgface_edge.people.store import Reader
 from mgface_edge.replication.checkpoints import Checkpoint, sign_revocation
-from mgface_edge.replication.messages import PAGE_REVISIONS, Change, Page, Version, page_after
+from mgface_edge.replication.messages import PAGE_REVISIONS, Page, PageEntry, Version, page_after
 from mgface_edge.replication.protocol1 import split_record
 
 MAX_PART_BYTES = 480_000
@@ -27,7 +27,7 @@ def summarise_pages(gallery: Reader) -> dict[int, int]:
 def read_page(gallery: Reader, epoch: int, number: int, signing_key: str) -> list[Page]:
     """Its parts, in order. Most pages have one."""
 
-    def part(since: int, through: int, changes: list[Change]) -> Page:
+    def part(since: int, through: int, changes: list[PageEntry]) -> Page:
         stamps = tuple(gallery.stamp(revision) or "" for revision in range(since, through + 1))
         checkpoint = Checkpoint(version=Version(epoch, 0, through), stamp=stamps[-1]).signed(signing_key)
         return Page(
@@ -37,7 +37,7 @@ def read_page(gallery: Reader, epoch: int, number: int, signing_key: str) -> lis
     since = number * PAGE_REVISIONS
     through = min(since + PAGE_REVISIONS, gallery.revision)
     parts: list[Page] = []
-    changes: list[Change] = []
+    changes: list[PageEntry] = []
     size, covered = 0, gallery.covered_photos()
     for revision, person_id in gallery.changes(since, through):
         change = _read_change(gallery, revision, person_id, covered, signing_key)
@@ -48,13 +48,15 @@ def read_page(gallery: Reader, epoch: int, number: int, signing_key: str) -> lis
     return [*parts, part(since, through, changes)]
 
 
-def _read_change(gallery: Reader, revision: int, person_id: str, covered: Container[str], signing_key: str) -> Change:
+def _read_change(
+    gallery: Reader, revision: int, person_id: str, covered: Container[str], signing_key: str
+) -> PageEntry:
     try:
         record = gallery.record(person) if (person := gallery.person(person_id)) else None
     except RecordDamaged:  # the change may have been a suspension, so a door must not keep an older record
         record = PersonRecord(Person(person_id, "(damaged record)", suspended=True), 0, ())
     readable, rest = split_record(record, covered) if record else (None, None)
-    return Change(
+    return PageEntry(
         revision=revision,
         person_id=person_id,
         record=readable,

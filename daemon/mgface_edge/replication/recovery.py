@@ -16,7 +16,7 @@ from mgface_edge.people.store import POLL_SECONDS, Reader, Store
 from mgface_edge.replication.channel import Channel
 from mgface_edge.replication.checkpoints import Checkpoint, SiteRevocations, open_checkpoint, open_revocation
 from mgface_edge.replication.envelope import Unreadable, new_key, verify
-from mgface_edge.replication.messages import PROTOCOL, Contents, HandBack, KeyGrant, Report
+from mgface_edge.replication.messages import PROTOCOL, Contents, DoorReport, HandBack, KeyGrant
 from mgface_edge.replication.registry import DoorRegistration, LiveRegistry
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class Recovery:
         if not contents.checkpoint or before.to_hand_back:
             self._wait_for_doors()
 
-    def hear(self, door: str, report: Report, *, believed: bool) -> None:
+    def hear(self, door: str, report: DoorReport, *, believed: bool) -> None:
         registry = self._registry.current
         for signed in report.checkpoints:
             self._hear_checkpoint(open_checkpoint(registry.owner_key, signed))

@@ -8,9 +8,9 @@ from mgface_edge.people.revocations import Revocation
 from mgface_edge.people.store import POLL_SECONDS, Reader, Store, Writer
 from mgface_edge.replication.messages import (
     HAND_BACK_ENTRIES,
-    Change,
     HandBack,
     Page,
+    PageEntry,
     Record,
     SignedRevocation,
     Version,
@@ -89,7 +89,7 @@ class Replica:
         self.needs_scrub = False  # if this fails, the daemon's hourly maintenance tries again
         self._store.scrub()
 
-    def _apply(self, gallery: Writer, change: Change) -> None:
+    def _apply(self, gallery: Writer, change: PageEntry) -> None:
         self.needs_scrub |= not change.record
         if signatures := {Revocation.from_json(each.entry): each.signature for each in change.revocations}:
             gallery.learn(signatures, {entry.id: signature for entry, signature in signatures.items()})

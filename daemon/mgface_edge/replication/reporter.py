@@ -16,12 +16,12 @@ from mgface_edge.replication.door_status import REPORT_SECONDS
 from mgface_edge.replication.envelope import agree, seal, unseal, verify_text
 from mgface_edge.replication.membership import Membership
 from mgface_edge.replication.messages import (
-    Answer,
     DoorActivity,
     DoorCommand,
+    DoorReport,
     DoorStatus,
     HandBack,
-    Report,
+    OwnerAnswer,
     Version,
     topic_of,
 )
@@ -74,7 +74,7 @@ class Reporter:
         if not (due or new_entries):
             return
         self._challenges.append((challenge := secrets.token_hex(8), now))
-        report = Report(
+        report = DoorReport(
             challenge=challenge,
             response=self._response,
             status=status,
@@ -90,7 +90,7 @@ class Reporter:
             self._log_mark = None  # no more until the owner says what it has
 
     def hear(self, payload: bytes) -> None:
-        answer = Answer.decode(unseal([self._key], self.answer_topic, payload))
+        answer = OwnerAnswer.decode(unseal([self._key], self.answer_topic, payload))
         if not answer.response:
             self.report_soon()
         if (challenged_at := dict(self._challenges).get(answer.response)) is None:
