@@ -1,6 +1,8 @@
 """When alerts are raised and cleared, and how they are delivered."""
 
-from contextlib import ExitStack, contextmanager
+import os
+import shutil
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 import pytest
@@ -11,6 +13,8 @@ from mgface_edge.integrations.alerts.receivers import WebhookReceiver
 from mgface_edge.integrations.alerts.settings import WebhookSettings
 from mgface_edge.integrations.alerts.tracker import OFFLINE, AlertTracker, Condition, conditions_of
 from mgface_edge.tasks import running
+from support.cameras import PiScene
+from support.command import Cli
 from support.receivers import http_receiver
 from support.waiting import wait_for
 
@@ -111,3 +115,28 @@ def test_the_test_command_reaches_webhooks_and_apprise(cli):
 def test_a_bad_webhook_address_is_refused(url):
     with pytest.raises(ValueError, match="write"):
         WebhookSettings(url=url, secret_file="secret")
+
+
+def test_an_owner_without_a_camera_alerts_for_another_door(cli, converted_home, broker, listener, pins, tmp_path):
+    shutil.copytree(converted_home / "models", tmp_path / "back/home/models")
+    with http_receiver() as hook, closing(Cli(tmp_path / "back/home")) as back:
+
+        def heard():
+            return [(post.json["type"], post.json["data"]["door"], post.json["data"]["code"]) for post in hook.posts]
+
+        config = f'[alerts]\ndelay_seconds = 2\n[[webhooks]]\nurl = "http://{hook.address}"\nsecret_file = "secret"'
+        (cli.home / "config.toml").write_text(config)
+        (cli.home / "secret").write_text("whsec_" + "A" * 32)
+        back("doors", "join", cli.json("doors", "invite", "back", "--broker", broker.url)["token"])
+        cli.start("doors", "serve")
+        camera = PiScene(tmp_path)
+        paths = os.pathsep.join([camera.env["PYTHONPATH"], pins.env["PYTHONPATH"]])
+        pins.ground(22)
+        door = back.start("run", env=camera.env | pins.env | {"PYTHONPATH": paths, "MGFACE_DOORWAY__CONTACT_PIN": 22})
+        listener.wait_latest("back/contact", "closed")
+        pins.release(22)
+        wait_for(lambda: ("alert.raised", "back", "forced_open") in heard(), "the alarm")
+        pins.ground(22)
+        wait_for(lambda: ("alert.cleared", "back", "forced_open") in heard(), "the all-clear")
+        door.kill()
+        wait_for(lambda: heard()[-1] == ("alert.raised", "back", OFFLINE), "the offline door")

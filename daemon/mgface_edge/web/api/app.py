@@ -27,16 +27,10 @@ from mgface_edge.web.server import MAX_FORM_BYTES, MAX_UPLOAD_BYTES, check_reque
 
 PREFIX = "/api/v1"
 _STATUSES = {Forbidden: 403, NoSuchPerson: 404, StaysLocked: 409, NotRunning: 503}
-_MEANINGS = {
-    400: "It can't be done as asked.",
-    401: "The token is missing or unknown.",
-    403: "The token's role or doors do not allow it.",
-    404: "There is no such thing.",
-    409: "The door stays locked, or the idempotency key is spent.",
-    411: "The request has no Content-Length.",
-    413: "The request is too large.",
-    422: "The request does not fit the schema.",
-    503: "That part is not running.",
+_MEANINGS = {  # as ranges, since each entry is built again for every route
+    "4XX": "400: it can't be done as asked. 401: no valid token. 403: not this token's to do. 404: no such thing. "
+    "409: the door stays locked. 411, 413: no length, or too large. 422: it does not fit the schema.",
+    "503": "That part is not running.",
 }
 
 

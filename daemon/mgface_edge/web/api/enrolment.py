@@ -1,16 +1,17 @@
-"""Photos, imports and shortlists."""
+"""Photos, imports and shortlists. Their 6 MB of libraries load at first use."""
 
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
-from mgface_edge.admin import enrolment, imports, people, shortlist
+from mgface_edge.admin import people
 from mgface_edge.errors import UserError
-from mgface_edge.people.enrolment.columns import ColumnMapping
-from mgface_edge.people.enrolment.report import Report
 from mgface_edge.web.api.common import Caller, Payload, Text, Upload, Who
+
+if TYPE_CHECKING:
+    from mgface_edge.people.enrolment.report import Report
 
 router = APIRouter()
 
@@ -46,7 +47,7 @@ class ImportProgress(BaseModel):
     report: dict[str, Any] | None
 
 
-def _taken(report: Report) -> dict[str, Any]:
+def _taken(report: "Report") -> dict[str, Any]:
     if report.failed and report.skipped:
         skip = report.skipped[0]
         remedy = "If it is right, send it again with confirmed=true." if skip.can_confirm else skip.problem.remedy
@@ -57,12 +58,16 @@ def _taken(report: Report) -> dict[str, Any]:
 @router.post("/people/{id}/photos")
 def add_photo(admin: Caller, who: Who, photo: Upload, confirmed: Confirmed = False) -> dict[str, Any]:
     """The body is the photo's file. The answer is as from `enroll --json`."""
+    from mgface_edge.admin import enrolment
+
     return _taken(enrolment.add_photos(admin, who, [("photo", photo)], confirmed))
 
 
 @router.post("/people/{id}/capture")
 def capture_photos(admin: Caller, who: Who, door: Text | None = None, confirmed: Confirmed = False) -> dict[str, Any]:
     """Takes their pictures with a door's camera."""
+    from mgface_edge.admin import enrolment
+
     person = people.get_person(admin, who)
     return _taken(enrolment.add_photos(admin, person.id, enrolment.take_pictures(admin, door), confirmed))
 
@@ -70,6 +75,8 @@ def capture_photos(admin: Caller, who: Who, door: Text | None = None, confirmed:
 @router.post("/imports", status_code=201)
 def start_import(admin: Caller) -> ImportId:
     """Then upload its files, preview it and confirm it."""
+    from mgface_edge.admin import imports
+
     return ImportId(id=imports.start(admin))
 
 
@@ -78,11 +85,16 @@ def upload_file(
     admin: Caller, import_id: str, name: Text, piece: Upload, offset: Annotated[int, Query(ge=0, le=2**40)] = 0
 ) -> None:
     """A photo, a zip or a spreadsheet. A large one comes in pieces, in order."""
+    from mgface_edge.admin import imports
+
     imports.upload(admin, import_id, name, piece, offset)
 
 
 @router.post("/imports/{import_id}/preview")
 def preview_import(admin: Caller, import_id: str, options: ImportOptions) -> ImportPreview:
+    from mgface_edge.admin import imports
+    from mgface_edge.people.enrolment.columns import ColumnMapping
+
     shown = imports.preview(admin, import_id, ColumnMapping(**options.model_dump(exclude={"sync"})), options.sync)
     return ImportPreview(
         columns=list(map(asdict, shown.columns)),
@@ -97,11 +109,15 @@ def preview_import(admin: Caller, import_id: str, options: ImportOptions) -> Imp
 @router.post("/imports/{import_id}/confirm", status_code=204)
 def confirm_import(admin: Caller, import_id: str, max_suspend: Annotated[int, Query(ge=0)] = 0) -> None:
     """Starts what the last preview showed."""
+    from mgface_edge.admin import imports
+
     imports.confirm(admin, import_id, max_suspend)
 
 
 @router.get("/imports/{import_id}")
 def import_progress(admin: Caller, import_id: str) -> ImportProgress:
+    from mgface_edge.admin import imports
+
     now = imports.status(admin, import_id)
     report = now.report.to_json() if now.report else None
     return ImportProgress(state=now.state, done=now.done, total=now.total, problem=now.problem, report=report)
@@ -109,12 +125,16 @@ def import_progress(admin: Caller, import_id: str) -> ImportProgress:
 
 @router.delete("/imports/{import_id}", status_code=204)
 def discard_import(admin: Caller, import_id: str) -> None:
+    from mgface_edge.admin import imports
+
     imports.discard(admin, import_id)
 
 
 @router.post("/shortlist")
 def make_shortlist(admin: Caller, request: Request, photo: Upload) -> dict[str, Any]:
     """The likeliest people for a photo, as `shortlist --json` gives them. It opens nothing."""
+    from mgface_edge.admin import shortlist
+
     if (kiosk := request.app.state.kiosk) is None:
         raise UserError("This board has no camera, and so no models", "Ask a door.")
     return shortlist.make_shortlist(admin, photo, kiosk.model_id, kiosk.match).to_json()
