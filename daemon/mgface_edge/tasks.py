@@ -11,7 +11,6 @@ from mgface_edge.errors import UserError
 log = logging.getLogger(__name__)
 
 FAILURE_SHOWN_SECONDS = 60.0
-_STOP_SECONDS = 15.0  # a job that hangs must not keep the process from ending
 _failures: dict[str, tuple[float, str]] = {}
 
 
@@ -21,6 +20,7 @@ def running(
     job: Callable[[threading.Event], object],
     wake: Callable[[], object] = lambda: None,
     retry_seconds: float = 1.0,
+    stop_seconds: float = 15.0,
 ) -> Iterator[None]:
     """Runs `job(stopped)` on a thread until it returns. `wake` ends a wait on anything but `stopped`."""
     stopped = threading.Event()
@@ -42,7 +42,7 @@ def running(
     finally:
         stopped.set()
         wake()
-        thread.join(_STOP_SECONDS)
+        thread.join(stop_seconds)  # a job that hangs must not keep the process from ending
         _failures.pop(name, None)
 
 
