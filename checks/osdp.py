@@ -26,7 +26,7 @@ def door(settings: dict) -> None:
             while not panel.online and time.monotonic() < give_up_at:
                 time.sleep(0.05)
             sent = panel.send(card.strip(), time.monotonic() + 1.5, answers.put)
-            print(answers.get() if sent else panel.connection.problem, flush=True)
+            print(answers.get() if sent else panel.health.problem, flush=True)
 
 
 def panel(work: Path, secure: bool) -> None:

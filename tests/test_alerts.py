@@ -138,5 +138,5 @@ def test_an_owner_without_a_camera_alerts_for_another_door(cli, converted_home, 
         wait_for(lambda: ("alert.raised", "back", "forced_open") in heard(), "the alarm")
         pins.ground(22)
         wait_for(lambda: ("alert.cleared", "back", "forced_open") in heard(), "the all-clear")
-        door.kill()
+        door.stop()
         wait_for(lambda: heard()[-1] == ("alert.raised", "back", OFFLINE), "the offline door")

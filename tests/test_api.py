@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -21,7 +22,7 @@ from mgface_edge.admin.context import Actor, Admin
 from mgface_edge.admin.door import StaysLocked
 from mgface_edge.audit.entries import Query, find
 from mgface_edge.readers.qr import read_passes
-from mgface_edge.web.api.idempotency import once
+from mgface_edge.web.api.idempotency import OpeningRequest, once
 from support.broker import Mosquitto
 from support.cameras import EMPTY
 from support.command import Cli
@@ -148,15 +149,17 @@ def test_a_repeated_request_never_unlocks_twice(site, api):
     assert len(site.unlocks()) == before + 1
 
 
-def test_a_key_is_spent_by_a_crash_and_a_damaged_file_opens_nothing(empty_home):
+def test_a_crash_a_long_wait_and_a_damaged_file_open_nothing(empty_home):
     admin, opened = Admin.local(empty_home, actor=Actor("hr")), []
     with pytest.raises(ZeroDivisionError):
-        once(admin, "key", "unlock", lambda: 1 / 0)
+        once(admin, OpeningRequest("key", time.monotonic()), "unlock", lambda: 1 / 0)
     with pytest.raises(StaysLocked, match="failed or still runs"):
-        once(admin, "key", "unlock", lambda: opened.append(1))
+        once(admin, OpeningRequest("key", time.monotonic()), "unlock", lambda: opened.append(1))
+    with pytest.raises(StaysLocked, match="waited too long"):
+        once(admin, OpeningRequest("late", time.monotonic() - 4), "unlock", lambda: opened.append(1))
     (empty_home / "api-requests.db").write_bytes(b"damaged" * 1000)
     with pytest.raises(StaysLocked, match="delete it"):
-        once(admin, "another", "unlock", lambda: opened.append(1))
+        once(admin, OpeningRequest("another", time.monotonic()), "unlock", lambda: opened.append(1))
     assert opened == []
 
 

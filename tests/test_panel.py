@@ -67,7 +67,7 @@ def test_a_card_that_misses_its_deadline_never_arrives(tmp_path, lost):
 def test_a_panel_without_the_key_gets_no_card(tmp_path, monkeypatch, key):
     monkeypatch.setattr("mgface_edge.hardware.panel.CONNECT_SECONDS", 0)
     with FarPanel(tmp_path, key) as far, open_panel(PanelSettings(**far.settings), None) as panel:
-        wait_for(lambda: "without the secure channel" in panel.connection.problem)
+        wait_for(lambda: "without the secure channel" in panel.health.problem)
         assert not panel.send("1:1", time.monotonic() + 3, print)
 
 

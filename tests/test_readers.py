@@ -17,7 +17,7 @@ from mgface_edge.events import AdminUnlock, Alarm
 from mgface_edge.hardware.cards import card_format, decode_card
 from mgface_edge.hardware.osdp_port import read_key
 from mgface_edge.hardware.pins import Edge
-from mgface_edge.readers.reader import Reader
+from mgface_edge.readers.reader import BadgeReader
 from mgface_edge.readers.service import open_readers
 from mgface_edge.readers.settings import ReaderSettings
 from mgface_edge.readers.wiegand import WiegandDecoder
@@ -41,7 +41,7 @@ def texts(heard):
 def listening(*settings, online=True):
     heard = []
     with open_readers([ReaderSettings(**one) for one in settings], None, heard.append) as readers:
-        wait_for(lambda: not online or all(reader.connection.problem is None for reader in readers.all), "the readers")
+        wait_for(lambda: not online or all(reader.health.problem is None for reader in readers.all), "the readers")
         yield readers, heard
 
 
@@ -69,7 +69,7 @@ def test_a_badge_that_does_not_fit_is_never_cut(badge):
 def decode(frames, gaps, **settings):
     """Frames of bits as edges, `gaps` apart in turn."""
     heard, at = [], 100.0
-    reader = Reader(1, ReaderSettings(**WIEGAND | settings), heard.append)
+    reader = BadgeReader(1, ReaderSettings(**WIEGAND | settings), heard.append)
     decoder = WiegandDecoder(reader)
     for frame in frames:
         at += 0.1
@@ -109,7 +109,7 @@ def test_a_keypad_gives_the_digits_since_the_last_star(pin, with_complement, gap
 
 def test_digits_left_by_someone_else_are_forgotten():
     heard = []
-    reader = Reader(1, ReaderSettings(**WIEGAND), heard.append)
+    reader = BadgeReader(1, ReaderSettings(**WIEGAND), heard.append)
     for key, at in [("1", 0), ("2", 1), ("3", 7), ("#", 8), ("4", 9), ("#", 20)]:
         reader.take_key(key, at)
     assert heard == [PinEntered("3", 8)]
@@ -242,7 +242,7 @@ def test_a_usb_reader_is_grabbed_and_fingers_are_no_reader(monkeypatch):
 
     monkeypatch.setattr(evdev, "InputDevice", unplugged)
     with listening(settings, online=False) as (readers, heard):
-        wait_for(lambda: "Plug it in" in readers.all[0].connection.problem)
+        wait_for(lambda: "Plug it in" in readers.all[0].health.problem)
         monkeypatch.setattr(evdev, "InputDevice", FakeInputDevice)
         wait_for(lambda: not readers.faults())
         device, now = FakeInputDevice.opened, time.time()

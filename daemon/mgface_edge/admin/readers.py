@@ -11,7 +11,7 @@ from mgface_edge.control import NotRunning
 from mgface_edge.errors import UsageError
 
 if TYPE_CHECKING:
-    from mgface_edge.hardware.panel import Panel
+    from mgface_edge.hardware.panel import PanelOutput
     from mgface_edge.hardware.panel_settings import DeviceSettings, PanelSettings
     from mgface_edge.readers.service import Readers
 
@@ -24,18 +24,18 @@ class DeviceStatus:
     warning: str | None
 
 
-def describe_devices(readers: "Readers", panel: "Panel | None") -> dict[str, Any]:
+def describe_devices(readers: "Readers", panel: "PanelOutput | None") -> dict[str, Any]:
     """The daemon's answer to the request `devices`."""
     found = [
         DeviceStatus(
-            reader.connection.name,
-            reader.connection.problem,
+            reader.health.name,
+            reader.health.problem,
             f"It sent {reader.noise}. Check its card format and cable." if reader.noise else _risk(reader.settings),
         )
         for reader in readers.all
     ]
     if panel:
-        found.append(DeviceStatus(panel.connection.name, panel.connection.problem, _risk(panel.settings)))
+        found.append(DeviceStatus(panel.health.name, panel.health.problem, _risk(panel.settings)))
     return {"devices": [asdict(status) for status in found]}
 
 

@@ -17,14 +17,14 @@ from mgface_edge.tasks import running
 
 log = logging.getLogger(__name__)
 
-Answer = Literal["delivered", "panel_granted", "panel_denied", "not_delivered"]
+PanelAnswer = Literal["delivered", "panel_granted", "panel_denied", "not_delivered"]
 ANSWER_SECONDS = 1.0
 """How long after a card's deadline the panel's answer is awaited."""
 CONNECT_SECONDS = 5.0
 """A device that is still connecting this soon after the start has no fault."""
 
 
-class Connection:
+class DeviceHealth:
     """Whether a reader or the panel works. Each change is logged once."""
 
     def __init__(self, name: str) -> None:
@@ -54,29 +54,29 @@ class Connection:
 class OutgoingCard:
     bits: str = field(repr=False)
     deadline: float
-    on_answer: Callable[[Answer], object]
+    on_answer: Callable[[PanelAnswer], object]
 
 
-class Panel(ABC):
+class PanelOutput(ABC):
     """Sends one card at a time from a thread of its own. The public methods are safe from any thread."""
 
     def __init__(self, settings: PanelSettings) -> None:
-        self.connection = Connection("The panel")
+        self.health = DeviceHealth("The panel")
         self.settings = settings
         self._format = card_format(settings.card_format, settings.raw_bits)
         self._waiting: queue.SimpleQueue[OutgoingCard] = queue.SimpleQueue()
 
     @property
     def online(self) -> bool:
-        return self.connection.problem is None
+        return self.health.problem is None
 
     def faults(self) -> list[Fault]:
-        return [Fault.PANEL_OFFLINE] if self.connection.faulty else []
+        return [Fault.PANEL_OFFLINE] if self.health.faulty else []
 
     def can_send(self, card: str) -> bool:
         return self._format.encode(card) is not None
 
-    def send(self, card: str, deadline: float, on_answer: Callable[[Answer], object]) -> bool:
+    def send(self, card: str, deadline: float, on_answer: Callable[[PanelAnswer], object]) -> bool:
         """Never blocks. After True, `on_answer` is called once. No card goes out after its monotonic `deadline`."""
         bits = self._format.encode(card)
         if bits is None or not self.online:
@@ -89,14 +89,14 @@ class Panel(ABC):
         """Keeps the line up, and calls `_send_next` often."""
 
     @abstractmethod
-    def _deliver(self, card: OutgoingCard) -> Answer: ...
+    def _deliver(self, card: OutgoingCard) -> PanelAnswer: ...
 
     def _send_next(self, timeout: float = 0) -> None:
         try:
             card = self._waiting.get(timeout=timeout)
         except queue.Empty:
             return
-        answer: Answer = "not_delivered"
+        answer: PanelAnswer = "not_delivered"
         try:
             if self.online and time.monotonic() < card.deadline:
                 answer = self._deliver(card)
@@ -114,11 +114,11 @@ class Panel(ABC):
 
 
 @contextmanager
-def open_panel(settings: PanelSettings | None, chip: str | None) -> Iterator[Panel | None]:
+def open_panel(settings: PanelSettings | None, chip: str | None) -> Iterator[PanelOutput | None]:
     if settings is None:
         yield None
         return
-    panel: Panel
+    panel: PanelOutput
     if settings.protocol == "osdp":
         from mgface_edge.hardware.panel_osdp import OsdpPanel
 
@@ -131,5 +131,5 @@ def open_panel(settings: PanelSettings | None, chip: str | None) -> Iterator[Pan
         with running("panel", panel.run):
             yield panel
     finally:
-        panel.connection.problem = "It has been stopped."
+        panel.health.problem = "It has been stopped."
         panel.drop_waiting()

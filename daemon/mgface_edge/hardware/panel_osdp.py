@@ -10,7 +10,7 @@ from osdp import Capability, LEDColor, commands
 
 from mgface_edge.errors import UserError
 from mgface_edge.hardware.osdp_port import QUIET, SerialPort, device_info
-from mgface_edge.hardware.panel import Answer, OutgoingCard, Panel
+from mgface_edge.hardware.panel import OutgoingCard, PanelAnswer, PanelOutput
 from mgface_edge.hardware.panel_settings import PanelSettings
 
 _SILENT_SECONDS = 3.0
@@ -44,7 +44,7 @@ class _ReplyPort(SerialPort):
         return super().write(buf)
 
 
-class OsdpPanel(Panel):
+class OsdpPanel(PanelOutput):
     def __init__(self, settings: PanelSettings) -> None:
         super().__init__(settings)
         self._port = _ReplyPort(settings)
@@ -60,7 +60,7 @@ class OsdpPanel(Panel):
                 self._service()
                 self._send_next()
 
-    def _deliver(self, card: OutgoingCard) -> Answer:
+    def _deliver(self, card: OutgoingCard) -> PanelAnswer:
         padded = card.bits + "0" * (-len(card.bits) % 8)
         data = int(padded, 2).to_bytes(len(padded) // 8)
         self._card_reply = None
@@ -88,7 +88,7 @@ class OsdpPanel(Panel):
         if status is osdp.CompletionStatus.Ok:
             self._card_reply = self._port.replies
 
-    def _service(self) -> Answer | None:
+    def _service(self) -> PanelAnswer | None:
         """Answers the panel. Returns what its light said meanwhile."""
         self._device.ctx.refresh()
         shown = None
@@ -100,7 +100,7 @@ class OsdpPanel(Panel):
             problem = "It polls this door without the secure channel. Give it the key: `mgface-edge panel key`."
         else:
             problem = None
-        self.connection.note(self._port.problem or problem)
+        self.health.note(self._port.problem or problem)
         return shown
 
 
@@ -112,7 +112,7 @@ def _obey(command: osdp.Command) -> osdp.Command | None:
     raise osdp.NakError(osdp.NakCode.Record)  # a new key or address would be lost at the next start
 
 
-def _answer_in(command: osdp.Command) -> Answer | None:
+def _answer_in(command: osdp.Command) -> PanelAnswer | None:
     """Green is a grant, and a timed red a refusal. A lasting red is how a panel shows a locked door."""
     if not isinstance(command, commands.LED):
         return None

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 
 from mgface_edge.errors import UserError
-from mgface_edge.hardware.panel import Answer, OutgoingCard, Panel
+from mgface_edge.hardware.panel import OutgoingCard, PanelAnswer, PanelOutput
 from mgface_edge.hardware.panel_settings import PanelSettings
 from mgface_edge.hardware.pins import POLL_SECONDS, InputPins, OutputPin
 
@@ -15,7 +15,7 @@ _MAX_BIT_SECONDS = 0.02  # after a longer pause a panel takes the card to have e
 _FRAME_GAP_SECONDS = 0.1
 
 
-class WiegandPanel(Panel):
+class WiegandPanel(PanelOutput):
     """The wires tell nothing of the panel, so it counts as online while the pins work."""
 
     def __init__(self, settings: PanelSettings, chip: str | None) -> None:
@@ -35,15 +35,15 @@ class WiegandPanel(Panel):
                     ]
                     if settings.led_pin is not None:
                         self._light = stack.enter_context(InputPins([settings.led_pin], self._chip))
-                    self.connection.note(None)
+                    self.health.note(None)
                     while not stopped.is_set():
                         self._send_next(timeout=0.25)
             except (UserError, OSError) as error:
-                self.connection.note(str(error))
+                self.health.note(str(error))
                 self.drop_waiting()
                 stopped.wait(1)
 
-    def _deliver(self, card: OutgoingCard) -> Answer:
+    def _deliver(self, card: OutgoingCard) -> PanelAnswer:
         was_green = self._is_green()  # then it is no answer to this card
         while not self._clock_out(card):
             time.sleep(_FRAME_GAP_SECONDS)

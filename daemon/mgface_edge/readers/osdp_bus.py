@@ -14,7 +14,7 @@ from osdp import LEDColor, commands, events
 from mgface_edge.errors import UserError
 from mgface_edge.events import Alarm
 from mgface_edge.hardware.osdp_port import QUIET, SerialPort, device_info
-from mgface_edge.readers.reader import Feedback, Reader
+from mgface_edge.readers.reader import BadgeReader, Feedback
 from mgface_edge.readers.settings import ReaderSettings
 
 MAX_GAP_SECONDS = 1.5
@@ -39,7 +39,7 @@ _COMMANDS: dict[Feedback, list[osdp.Command]] = {
 
 @dataclass
 class _BusMember:
-    reader: Reader
+    reader: BadgeReader
     reconnect_at: float = math.inf
     heard_at: float = -math.inf
     drained: bool = False
@@ -67,7 +67,7 @@ class _CommandPort(SerialPort):
 
 
 class OsdpBus:
-    def __init__(self, readers: Sequence[Reader]) -> None:
+    def __init__(self, readers: Sequence[BadgeReader]) -> None:
         self._port = _CommandPort(readers[0].settings)
         self._members = {reader.settings.address: _BusMember(reader) for reader in readers}
         infos = [device_info(reader.settings, self._port) for reader in readers]
@@ -86,7 +86,7 @@ class OsdpBus:
                 for address, member in self._members.items():
                     self._listen(address, member)
                     self._keep_connected(address, member)
-                    if feedback and member.reader.connection.problem is None:
+                    if feedback and member.reader.health.problem is None:
                         self._panel.flush_commands(address)
                         for command in _COMMANDS[feedback]:
                             self._panel.submit_command(address, command)
@@ -118,9 +118,9 @@ class OsdpBus:
         if self._is_up(address) and now - member.heard_at < _SILENT_SECONDS:
             member.reconnect_at = math.inf
             if member.drained:
-                member.reader.connection.note(None)
+                member.reader.health.note(None)
             return
-        member.reader.connection.note(
+        member.reader.health.note(
             self._port.problem or "It does not answer, or has another key. Check its cable, power, address and baud."
         )
         member.reconnect_at = min(member.reconnect_at, now + _RECONNECT_SECONDS)
@@ -131,7 +131,7 @@ class OsdpBus:
             member.reconnect_at = math.inf
 
 
-def _take(reader: Reader, event: osdp.Event, now: float, fresh: bool) -> None:
+def _take(reader: BadgeReader, event: osdp.Event, now: float, fresh: bool) -> None:
     match event:
         case events.CardRead(data=data, bits=bits) if fresh:
             reader.take_card("".join(f"{byte:08b}" for byte in data)[:bits], now)

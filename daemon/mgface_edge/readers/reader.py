@@ -12,7 +12,7 @@ from mgface_edge.credentials import BadgeRead, PinEntered
 from mgface_edge.events import Alarm
 from mgface_edge.faults import Fault
 from mgface_edge.hardware.cards import decode_card
-from mgface_edge.hardware.panel import Connection
+from mgface_edge.hardware.panel import DeviceHealth
 from mgface_edge.readers.settings import ReaderSettings
 
 log = logging.getLogger(__name__)
@@ -38,12 +38,12 @@ class ReaderDriver(Protocol):
         """Called from another thread."""
 
 
-class Reader:
+class BadgeReader:
     """Its driver's thread calls the methods that take data."""
 
     def __init__(self, number: int, settings: ReaderSettings, handle: Handler) -> None:
         self.settings = settings
-        self.connection = Connection(f"Reader {number} ({settings.protocol})")
+        self.health = DeviceHealth(f"Reader {number} ({settings.protocol})")
         self.handle = handle
         self.tampered = False
         self._noise: tuple[float, str] = (-math.inf, "")
@@ -56,7 +56,7 @@ class Reader:
         return what if time.monotonic() - at < NOISE_SHOWN_SECONDS else None
 
     def faults(self) -> list[Fault]:
-        return [Fault.READER_OFFLINE] * self.connection.faulty + [Fault.READER_NOISE] * bool(self.noise)
+        return [Fault.READER_OFFLINE] * self.health.faulty + [Fault.READER_NOISE] * bool(self.noise)
 
     def take_card(self, bits: str, at: float) -> None:
         formats = self.settings.formats
@@ -80,5 +80,5 @@ class Reader:
     def note_noise(self, what: str) -> None:
         """`what` must not hold the data, which may be most of a badge number."""
         if not self.noise:
-            log.warning("%s sent %s. %s", self.connection.name, what, Fault.READER_NOISE.remedy)
+            log.warning("%s sent %s. %s", self.health.name, what, Fault.READER_NOISE.remedy)
         self._noise = time.monotonic(), what

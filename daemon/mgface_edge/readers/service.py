@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from mgface_edge.credentials import BadgeRead, PinEntered
 from mgface_edge.events import OPENED, AdminUnlock, Alarm, Decision, Event, LockAnswered, Prompt
 from mgface_edge.faults import Fault
-from mgface_edge.readers.reader import Feedback, Handler, Reader, ReaderDriver
+from mgface_edge.readers.reader import BadgeReader, Feedback, Handler, ReaderDriver
 from mgface_edge.readers.settings import ReaderSettings
 from mgface_edge.tasks import running
 
@@ -15,7 +15,7 @@ from mgface_edge.tasks import running
 class Readers:
     def __init__(self, settings: Sequence[ReaderSettings], chip: str | None, handle: Handler) -> None:
         self._handle = handle
-        self.all = [Reader(number, one, self._pass_on) for number, one in enumerate(settings, 1)]
+        self.all = [BadgeReader(number, one, self._pass_on) for number, one in enumerate(settings, 1)]
         self.drivers = list(_drivers(self.all, chip))
 
     def faults(self) -> list[Fault]:
@@ -42,7 +42,7 @@ def open_readers(settings: Sequence[ReaderSettings], chip: str | None, handle: H
         yield readers
 
 
-def _drivers(readers: Sequence[Reader], chip: str | None) -> Iterator[ReaderDriver]:
+def _drivers(readers: Sequence[BadgeReader], chip: str | None) -> Iterator[ReaderDriver]:
     buses = defaultdict(list)
     for reader in readers:
         if reader.settings.protocol == "osdp":
@@ -63,12 +63,14 @@ def _drivers(readers: Sequence[Reader], chip: str | None) -> Iterator[ReaderDriv
 
 def _feedback_for(event: Event) -> Feedback | None:
     match event:
+        case Decision(awaits_answer=True):
+            return None
         case Decision(unlock="sent") | AdminUnlock(unlock="sent"):
             return Feedback.GRANTED
         case Decision() if event.credentials != ("face",):  # no beeps at passers-by
             return Feedback.REFUSED
-        case LockAnswered() if event.outcome not in OPENED:
-            return Feedback.REFUSED
+        case LockAnswered():
+            return Feedback.GRANTED if event.outcome in OPENED else Feedback.REFUSED
         case Prompt(code="show_badge" | "enter_pin" | "look_here" | "show_pass"):
             return Feedback.MORE_NEEDED
     return None

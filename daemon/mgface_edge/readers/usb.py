@@ -9,7 +9,7 @@ from contextlib import closing
 import evdev
 from evdev import ecodes
 
-from mgface_edge.readers.reader import Feedback, Reader
+from mgface_edge.readers.reader import BadgeReader, Feedback
 
 _MAX_KEY_GAP_SECONDS = 0.1  # readers type a key every 5 to 30 ms, and people are slower
 _MAX_KEYS = 40
@@ -26,7 +26,7 @@ _CHARACTERS = {
 class UsbReader:
     """Grabs the named device, so that no other program sees its numbers. No other device is opened."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: BadgeReader) -> None:
         self._reader = reader
         self._typed, self._last_key_at = "", 0.0
 
@@ -40,13 +40,13 @@ class UsbReader:
                 with closing(evdev.InputDevice(port)) as device:
                     device.grab()
                     self._typed = ""
-                    self._reader.connection.note(None)
+                    self._reader.health.note(None)
                     while not stopped.is_set():
                         if select.select([device], [], [], 0.5)[0]:
                             for event in device.read():
                                 self._take(event)
             except OSError as error:
-                self._reader.connection.note(f"{port} can't be used ({error.strerror}). {_REMEDY}")
+                self._reader.health.note(f"{port} can't be used ({error.strerror}). {_REMEDY}")
                 stopped.wait(1)
 
     def _take(self, event: evdev.InputEvent) -> None:

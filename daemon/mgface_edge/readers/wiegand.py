@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from mgface_edge.errors import UserError
 from mgface_edge.hardware.cards import MAX_RAW_BITS
 from mgface_edge.hardware.pins import Edge, InputPins, OutputPin
-from mgface_edge.readers.reader import Feedback, Reader
+from mgface_edge.readers.reader import BadgeReader, Feedback
 
 FRAME_GAP_SECONDS = 0.025
 """Wiegand's bits are 0.2 to 20 ms apart."""
@@ -27,7 +27,7 @@ _PATTERNS = {
 class WiegandDecoder:
     """Splits edges into frames by the kernel's timestamps, so a busy CPU changes nothing."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: BadgeReader) -> None:
         self._reader = reader
         self._bits, self._damaged, self._last_at = "", False, -math.inf
 
@@ -64,7 +64,7 @@ def _key_in(bits: str) -> str | None:
 
 
 class WiegandReader:
-    def __init__(self, reader: Reader, chip: str | None) -> None:
+    def __init__(self, reader: BadgeReader, chip: str | None) -> None:
         self._reader, self._chip = reader, chip
         self._showing = ("", ""), 0.0
 
@@ -77,7 +77,7 @@ class WiegandReader:
                 with ExitStack() as stack:
                     self._listen(stack, stopped)
             except (UserError, OSError) as error:
-                self._reader.connection.note(str(error))
+                self._reader.health.note(str(error))
                 stopped.wait(1)
 
     def _listen(self, stack: ExitStack, stopped: threading.Event) -> None:
@@ -102,7 +102,7 @@ class WiegandReader:
             if not lines.grounded():
                 high_at = now
             problem = "A data line stays low. Check its cable and its power."
-            self._reader.connection.note(problem if now - high_at > _LINES_LOW_SECONDS else None)
+            self._reader.health.note(problem if now - high_at > _LINES_LOW_SECONDS else None)
             patterns, since = self._showing
             step = int((time.monotonic() - since) * 10)
             for index, output in outputs.items():

@@ -1,6 +1,7 @@
 """The API's application: the token, the guards and the errors that every route shares."""
 
 import json
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
@@ -57,6 +58,7 @@ def api_app(admin: Admin, kiosk: LocalKiosk | None) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         """Before a byte of the body is read."""
         request = Request(scope)
+        request.state.received_at = time.monotonic()
         try:
             token = await run_in_threadpool(find_token, admin.home, bearer_of(request))
             if token is None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from mgface_edge.admin import door as this_door
 from mgface_edge.admin import doors
 from mgface_edge.web.api.common import Caller, Payload, Who, returns
-from mgface_edge.web.api.idempotency import IdempotencyKey, once
+from mgface_edge.web.api.idempotency import Keyed, once
 from mgface_edge.web.api.people import Reach
 
 router = APIRouter()
@@ -42,24 +42,24 @@ def list_doors(admin: Caller) -> list[doors.DoorInfo]:
 
 
 @router.post("/doors/{door}/unlock", response_model=UnlockResult)
-def unlock(admin: Caller, door: DoorName, idempotency_key: IdempotencyKey) -> Any:
+def unlock(admin: Caller, door: DoorName, request: Keyed) -> Any:
     """One pulse."""
-    return once(admin, idempotency_key, ("unlock", door), lambda: {"unlock": doors.unlock(admin, door)})
+    return once(admin, request, ("unlock", door), lambda: {"unlock": doors.unlock(admin, door)})
 
 
 @router.post("/doors/{door}/hold-open", response_model=Opening)
-def hold_open(admin: Caller, door: DoorName, idempotency_key: IdempotencyKey, end: HoldOpenEnd) -> Any:
+def hold_open(admin: Caller, door: DoorName, request: Keyed, end: HoldOpenEnd) -> Any:
     def act() -> dict[str, Any]:
         doors.hold_open(admin, door, end.until, end.minutes)
         return {}
 
-    return once(admin, idempotency_key, ("hold_open", door, end), act)
+    return once(admin, request, ("hold_open", door, end), act)
 
 
 @router.post("/people/{id}/let-in", response_model=UnlockResult)
-def let_in(admin: Caller, who: Who, idempotency_key: IdempotencyKey) -> Any:
+def let_in(admin: Caller, who: Who, request: Keyed) -> Any:
     """One pulse of this board's door, if the rules allow that person in now."""
-    return once(admin, idempotency_key, ("let_in", who), lambda: this_door.let_in(admin, who))
+    return once(admin, request, ("let_in", who), lambda: this_door.let_in(admin, who))
 
 
 @router.put("/doors/{door}/mode")

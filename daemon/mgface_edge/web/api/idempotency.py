@@ -3,28 +3,46 @@
 import hashlib
 import json
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from fastapi import Header
+from fastapi import Depends, Header, Request
 
 from mgface_edge.admin.context import Admin, Role
 from mgface_edge.admin.door import StaysLocked
 from mgface_edge.files import write_private
 
 KEYS_KEPT = 100_000
-IdempotencyKey = Annotated[
-    str, Header(min_length=1, max_length=200, description="A new value, such as a UUID, for each intended opening.")
-]
 _NEW_KEY = "To try again, send a new Idempotency-Key."
 
 
-def once(admin: Admin, key: str, request: object, act: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+class OpeningRequest(NamedTuple):
+    key: str
+    received_at: float
+
+
+async def _opening(
+    request: Request,
+    idempotency_key: Annotated[
+        str, Header(min_length=1, max_length=200, description="A new value, such as a UUID, for each intended opening.")
+    ],
+) -> OpeningRequest:
+    return OpeningRequest(idempotency_key, request.state.received_at)
+
+
+Keyed = Annotated[OpeningRequest, Depends(_opening)]
+
+
+def once(admin: Admin, request: OpeningRequest, what: object, act: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """The key is on disk before `act` runs. A repeat gets the first answer, and a failure is not tried again."""
     admin.actor.require(Role.RECEPTION)
-    path, digest = admin.home / "api-requests.db", hashlib.sha256(ascii((admin.actor.name, key)).encode()).digest()
-    asked = hashlib.sha256(ascii(request).encode()).digest()
+    path, digest = (
+        admin.home / "api-requests.db",
+        hashlib.sha256(ascii((admin.actor.name, request.key)).encode()).digest(),
+    )
+    asked = hashlib.sha256(ascii(what).encode()).digest()
     if not path.exists():
         write_private(path, b"", replace=False)
     try:
@@ -41,6 +59,8 @@ def once(admin: Admin, key: str, request: object, act: Callable[[], dict[str, An
         if first != asked or answer is None:
             raise StaysLocked("That key is of another request, or of one that failed or still runs", _NEW_KEY)
         return json.loads(answer) | {"repeated": True}
+    if time.monotonic() - request.received_at > admin.config().door.unlock_lifetime_seconds:
+        raise StaysLocked("The door stays locked, since the request waited too long for its turn", _NEW_KEY)
     try:
         result = act()
     except StaysLocked as error:
