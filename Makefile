@@ -12,6 +12,9 @@ endif
 PICAMERA2 := $(wildcard /usr/lib/python3/dist-packages/picamera2)
 SYSTEM_NUMPY := $(if $(wildcard /usr/lib/python3/dist-packages/numpy-1.*),'numpy<2' 'opencv-python-headless<4.12')
 
+# The tests start the command hundreds of times, and each start would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs site toolchain
 .NOTPARALLEL:
 
