@@ -3,63 +3,59 @@
 usage: daemon_costs.py SHARED        with converted models in $MGFACE_HOME
 """
 
-import re
 import shutil
 import sys
 import tempfile
 import time
 from contextlib import closing
-from datetime import datetime
 from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from door import FPS, enrol
-from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.access.judge import Judge
+from door import enrol
 
-from mgface_edge.app.daemon import watch
 from mgface_edge.config import Config
+from mgface_edge.credentials import FaceCredential, FaceRequest
 from mgface_edge.domain import Frame
 from mgface_edge.face.analyzer import FaceAnalyzer
-from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.authenticator import FaceAuthenticator
 from mgface_edge.face.bundle import Bundle
-from mgface_edge.face.tracker import Tracker
 from mgface_edge.home import find_home
 from mgface_edge.people.live import LiveGallery
-from mgface_edge.reasons import Reason
 from support.broker import Mosquitto
 from support.cameras import EMPTY, PiScene, read_video
 from support.command import Cli
+from support.scenes import nuaa_room
+
+CAMERA_FPS = 30
+TAKE = "0001_00_00_01"
 
 
-def frame_costs(home: Path, live: list) -> None:
+def frame_costs(home: Path, empty: list, live: list) -> None:
     cv2.setNumThreads(1)
-    config, bundle = Config(), Bundle.open(home)
-    examiner = FaceAnalyzer(bundle, config.intent, config.liveness)
-    empty = [(EMPTY + grain).astype(np.uint8) for grain in np.random.default_rng(0).normal(0, 3, (10, *EMPTY.shape))]
-    cases = (
-        ("empty doorway", empty, 900),
-        ("face, until granted", live, 3),
-        ("face that stays", live + live[::-1], 900),
-    )
+    config, bundle, now = Config(), Bundle.open(home), 0.0
+    analyzer, request = FaceAnalyzer(bundle, config.intent, config.liveness), FaceRequest()
     with closing(LiveGallery(home, bundle, config.matching)) as gallery:
-        gallery.match(examiner.warm_up(480, 640))
-        for title, pictures, count in cases:
-            judge = Judge(gallery, 1e-3, lambda *_: Reason.GRANTED, examiner.liveness, lambda: 0)
-            doorkeeper = Doorkeeper(TrackAssociator(examiner.look_at), judge, datetime.now, needs_button=False)
-            frames = (Frame(picture, number / FPS) for number, picture in enumerate(islice(cycle(pictures), count)))
-            began = time.thread_time()
-            grants = sum(decision.granted for decision in watch(frames, Tracker(examiner.detector), doorkeeper))
-            seconds = (time.thread_time() - began) / count
-            print(f"{title}: {1000 * seconds:.2f} ms a frame, {seconds * FPS:.1%} of a core, {grants} granted")
+        gallery.match(analyzer.warm_up(480, 640))
+        face = FaceAuthenticator(analyzer, gallery, config.matching.stranger_rate, lambda: now)
+        for title, pictures in (("empty doorway", empty), ("face, until granted", live), ("face that stays", live)):
+            began, frames, admitted = time.thread_time(), 0, request.admitted
+            for picture in islice(cycle(pictures + pictures[::-1]), 900):
+                now, frames = now + 1 / CAMERA_FPS, frames + 1
+                for event in face.process(Frame(picture, now), request):
+                    if isinstance(event, FaceCredential) and not event.refusal:
+                        request = FaceRequest(admitted=frozenset({event.approach_id}))
+                if request.admitted != admitted:
+                    break
+            seconds = (time.thread_time() - began) / frames
+            print(f"{title}: {1000 * seconds:.2f} ms a frame of {frames}, {seconds * CAMERA_FPS:.1%} of a core")
 
 
 def recovery(cli: Cli, broker: Mosquitto, camera: PiScene, face) -> None:
+    """With anti-spoofing off, since this camera shows a still."""
     heard = broker.listen()
 
     def until_unlock(title, mend):
@@ -70,7 +66,7 @@ def recovery(cli: Cli, broker: Mosquitto, camera: PiScene, face) -> None:
         return result
 
     def start():
-        return cli.start("run", "--broker", broker.url, env=camera.env | {"MGFACE_LIVENESS__ENABLED": "true"})
+        return cli.start("run", "--broker", broker.url, env=camera.env)
 
     until_unlock("start", start).kill()
     daemon = until_unlock("start after kill -9", start)
@@ -78,12 +74,11 @@ def recovery(cli: Cli, broker: Mosquitto, camera: PiScene, face) -> None:
     camera.show(EMPTY)
     time.sleep(8)
     until_unlock("camera plugged in again", lambda: camera.fail(""))
-    peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[0]
-    print(f"peak memory: {int(peak_kb) / 1000:.0f} MB")
+    print(f"peak memory, without anti-spoofing: {daemon.peak_memory_mb:.0f} MB")
 
 
 def main(shared: Path) -> None:
-    live = read_video(shared / "data/nuaa/live/0001_00_00_01.mp4")
+    live = read_video(shared / f"data/nuaa/live/{TAKE}.mp4")
     with (
         tempfile.TemporaryDirectory() as scratch,
         Mosquitto(Path(scratch)) as broker,
@@ -91,7 +86,7 @@ def main(shared: Path) -> None:
     ):
         shutil.copytree(find_home() / "models", cli.home / "models")
         enrol(cli, shared, 1000)
-        frame_costs(cli.home, live)
+        frame_costs(cli.home, nuaa_room(shared, TAKE), live)
         recovery(cli, broker, PiScene(Path(scratch)), live[0])
 
 

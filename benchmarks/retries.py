@@ -6,20 +6,18 @@ LFW photos stand in for frames. They differ far more than the frames of one visi
 tickets here than at a door, and a member who shows one photo gains nothing from pooling.
 """
 
-from datetime import datetime
 from itertools import count, cycle, islice
 from types import SimpleNamespace
 
 from face_sets import FaceSets, argument_parser, print_table
-from mgface_edge.access.doorkeeper import Doorkeeper
-from mgface_edge.access.judge import Judge
 
 from mgface_convert.evaluation import door
+from mgface_edge.credentials import FaceCredential, FaceRequest
 from mgface_edge.domain import FaceFeatures, Frame
-from mgface_edge.face.association import TrackAssociator
+from mgface_edge.face.authenticator import FaceAuthenticator
+from mgface_edge.face.bundle import Limits
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.people.matcher import Matcher
-from mgface_edge.people.person import Person
 from mgface_edge.people.settings import MatchingSettings
 from mgface_edge.reasons import Reason
 
@@ -27,19 +25,24 @@ FPS = 5
 FOLDS = 10
 
 
+class Still(SimpleNamespace):
+    """Stands for a detected face, and carries its features."""
+
+    confidence = 1
+
+
 def granted(matcher: Matcher, rate: float, visits) -> list[str]:
-    """Each visit is a list of looks, one a frame."""
-    gallery = SimpleNamespace(match=matcher.match, person=lambda name: Person(name, name))
-    judge = Judge(gallery, rate, lambda *_: Reason.GRANTED, None, lambda: 0)
-    doorkeeper = Doorkeeper(TrackAssociator(lambda detection: detection.face), judge, datetime.now, needs_button=False)
-    clock, decisions = count(0, 1 / FPS), []
+    """Each visit is a list of features, one a frame."""
+    analyzer = SimpleNamespace(detector=None, analyze=lambda seen: seen.face.features, cues=None, limits=Limits())
+    face, clock, events = FaceAuthenticator(analyzer, matcher, rate, lambda: 0), count(0, 1 / FPS), []
     for visit in visits:
         began = next(clock)
-        for look, at in zip(visit, clock, strict=False):
-            decisions += doorkeeper.attend(Scene(at, frozenset({0}), Detection(Frame(None, at), look, 0, *[began] * 3)))
+        for features, at in zip(visit, clock, strict=False):
+            detection = Detection(Frame(None, at), Still(features=features), 0, *[began] * 3)
+            events += face.process_scene(Scene(at, frozenset({0}), detection), FaceRequest())
         for at in islice(clock, 2 * FPS):
-            decisions += doorkeeper.attend(Scene(at))
-    return [decision.person_id for decision in decisions if decision.granted]
+            events += face.process_scene(Scene(at), FaceRequest())
+    return [event.person_id for event in events if isinstance(event, FaceCredential) and not event.refusal]
 
 
 def main() -> None:
@@ -56,10 +59,10 @@ def main() -> None:
     for kind, sightings in (("Bare", bare), ("Masked", sets.lfw_masked())):
         looks, probes = {}, {}
         for original, one in zip(bare, sightings, strict=True):
-            if one.look and not one.refusal:
-                looks.setdefault(one.photo.person, []).append(one.look)
+            if one.features and not one.refusal:
+                looks.setdefault(one.photo.person, []).append(one.features)
                 if original.photo not in firsts:
-                    probes.setdefault(one.photo.person, []).append(one.look)
+                    probes.setdefault(one.photo.person, []).append(one.features)
         names = [name for name, own in looks.items() if len(own) >= 3]
         apart = {
             name: found

@@ -219,7 +219,7 @@ def test_a_refusal_by_rule_is_immediate_once_the_face_is_live():
 
 
 def test_a_lockdown_or_an_erasure_in_the_middle_of_an_approach_holds():
-    doubtful = Visitor("a", liveness=-0.1)
+    doubtful = Visitor("a", liveness=-1)
     locked, erased = Entrance().show(doubtful, 0.5), Entrance().show(doubtful, 0.5)
     locked.locked_down = True
     del erased.people["a"]
@@ -383,7 +383,7 @@ def test_a_masked_member_who_does_not_look_live_gets_in_by_lowering_the_mask():
 
 
 # Each is perfect but for one cue, which a stranger's face could make up for if it were counted.
-PICTURES = [PRINT, Visitor("a", liveness=-0.5), Visitor("a", depth_px=0.05), Visitor("a", doorway=None)]
+PICTURES = [PRINT, Visitor("a", liveness=-1), Visitor("a", depth_px=0.05), Visitor("a", doorway=None)]
 
 
 @given(

@@ -9,15 +9,15 @@ from statistics import fmean, median
 from mgface_edge.domain import Floats
 from mgface_edge.face.cues import Cues
 
-# The figures behind each constant are in docs/figures/anti-spoofing.md.
+# Measured on the scenes of docs/figures/anti-spoofing.md. Scores are log odds that the face is live.
 MIN_SAMPLES = 3
 _RECENT_SAMPLES = 5
 _MAX_SAMPLES = 600
 _DEPTH_SECONDS = 8.0
 _EVEN_DEPTH_PX = 0.12  # flat prints reach 0.09 in grain; live faces 0.14 and more
 _MAX_DEPTH_LOG_ODDS = 2.5  # real paper sometimes moves as much as a face
-_SURE_NOT_PAPER = 2.5
-_PROMPT_LOG_ODDS = 1.5
+_SURE_NOT_PAPER = 2.0  # paper masks average -1.8 at most; live faces -0.9 at least, at night
+_PROMPT_LOG_ODDS = 1.0
 _PLAINLY_PAPER = -2.5
 _PLAINLY_BORDERED = -4.0
 _PLAINLY_BORDERED_ONCE = -10.0  # live frames go down to -5.6
@@ -60,6 +60,7 @@ class Evidence:
         papers = [cue.paper_score for cue in cues if cue.paper_score is not None]
         paper = _lowest_mean(papers) if papers else _SURE_NOT_PAPER
 
+        # Even at a quarter of the ring, or less if the room shows on both sides: pictures reach 0.17 beside a wall.
         here = 16 * (near or 0) + 5 * (wide or 0) - 4 if near is not None else -1
         shown = wide if near is None else near
         missing = here < 0 and shown is not None and shown < _MISSING_DOORWAY and not recent[-1].crowded

@@ -25,7 +25,7 @@ _WINDOW_PX = 9
 _MIN_CORRELATION = 0.4
 _NOISE_SHARE = 0.15  # of a window's noise that looks like movement: the most that flat prints in grain showed
 _MIN_NOISE = 0.003
-_MAX_NOISE_TILT = 3.5  # one half's noise over the median: more tells that it was covered
+_MAX_NOISE_TILT = 2.5  # one half's over the other's: more tells that it was covered
 _STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
 _HARMLESS_BLUR = 0.06  # the median change in log sharpness of a live face
 _PX_PER_BLUR = 0.8  # what more of it added on jerked prints
@@ -124,7 +124,8 @@ def _unexplained_px(key: _Patch, patch: _Patch, region: _Region) -> float | None
     # In each window, the part of the difference that a shift explains. The rest is noise, blur or changed light.
     moved = (yy * xd**2 - 2 * xy * xd * yd + xx * yd**2) / ((xx + 1e-4) * (yy + 1e-4) - xy**2)
     rest, slopes = dd - moved, xx + yy
-    if max(rest[half].mean() for half in halves) > _MAX_NOISE_TILT * (np.median(rest[inside]) + _MIN_NOISE):
+    quieter, noisier = sorted(rest[half].mean() + _MIN_NOISE for half in halves)
+    if noisier > _MAX_NOISE_TILT * quieter:
         return None
     moved_px = 0.0
     for halves in region.zones:
