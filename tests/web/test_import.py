@@ -87,8 +87,12 @@ def test_a_folder_is_mapped_previewed_confirmed_and_mended(office, page, portrai
     assert (enrolled(office)[EILEEN].groups, str(enrolled(office)[EILEEN].valid_until)) == ({"Café"}, "2098-02-01")
     assert {"person_enrolled", "person_updated", "person_suspended"} <= {one.reason for one in office.actions()}
 
-    press(page, "Preview again")
-    expect(page.get_by_text("5 people keep their details")).to_be_visible()
+    press(page, "Done")
+
+    page.goto(f"{office.console}/people/import")
+    page.get_by_label("Choose files").set_input_files(folder / "hr.csv")
+    press(page, "Upload and preview")
+    expect(page.get_by_text("6 people keep their details")).to_be_visible()
     press(page, "Discard")
 
 

@@ -1,5 +1,6 @@
 """Processes that do the daemon's heavy admin work, so that its memory, its time and a crash all spare the door."""
 
+import atexit
 import logging
 import multiprocessing
 import os
@@ -90,11 +91,11 @@ class WorkerProcess:
 
 
 @cache
-def housekeeping(job: Callable[[], object]) -> ExitStack:
+def housekeeping(job: Callable[[], object]) -> None:
     """Runs `job` every few seconds from now on, however often it is asked for."""
     task = ExitStack()
     task.enter_context(every(5, job))
-    return task
+    atexit.register(task.close)
 
 
 def _start(connection: Connection) -> None:

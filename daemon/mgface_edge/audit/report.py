@@ -109,7 +109,7 @@ def _line(row: Row) -> str:
         elif row["outcome"] == "refused":
             what = f"refused: {what}"
         shown = "+".join(details.get("credentials") or ()) or None
-        details = {key: details.get(key) for key in ("masked", "score")} | {"credentials": shown}
+        details = {"credentials": shown, "masked": details.get("masked")}
     elif row["outcome"] == "not_opened":
         what = f"{what}, not opened"
     elif row["kind"] != "admin":

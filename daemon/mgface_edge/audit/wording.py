@@ -26,6 +26,11 @@ LABELS = {
     "mode_normal": "Back to normal",
     "mode_hold_open": "Held open",
     "let_in": "Let in by an admin",
+    "unlock": "Unlocked by an admin",
+    "bell_rang": "The bell rang",
+    "exit_requested": "Exit button pressed",
+    "pin_set": "PIN set",
+    "pin_removed": "PIN removed",
     "look_removed": "Picture removed",
     "broker_offline": "The lock could not be reached",
     "too_late": "The unlock came too late",
@@ -35,16 +40,18 @@ LABELS = {
     "pulsed": "Opened",
 }
 _PLAIN_CODES = """
-    admin_removed admin_set backup_made backup_restored camera_used clock_confirmed door_invited door_joined
-    door_removed enrolment_refused log_exported person_enrolled person_erased person_exported person_purged
-    person_resumed person_suspended person_updated rules_reloaded shortlist_shown sign_in_failed signed_in signed_out
-    site_joined stick_enrolled stick_key_paired stick_key_unpaired stick_refused stick_signed test_unlock
-    forced_open held_open spoofing
-    expired malformed other_door relay_failed repeated retained unknown_challenge
+    admin_removed admin_set alerts_tested backup_made backup_restored badge_added badge_revoked camera_tamper
+    camera_used camera_viewed clock_confirmed command_ignored door_invited door_joined door_removed enrolment_refused
+    expired face_erased fire forced_open guessing held_open input_fault log_exported malformed nightly_backups_stopped
+    other_door panel_key_shown panel_paired pass_made pass_withdrawn password_changed person_enrolled person_erased
+    person_exported person_purged person_resumed person_suspended person_updated reader_key_installed reader_tamper
+    relay_failed repeated retained revocation_recovered rules_moved rules_reloaded rules_saved shortlist_shown
+    sign_in_failed signed_in signed_out site_joined spoofing stick_enrolled stick_key_paired stick_key_unpaired
+    stick_refused stick_signed tamper test_unlock token_added token_removed unknown_challenge view_confirmed
+    webhook_secrets_shown
 """
 CODES = frozenset([*Reason, *LABELS, *_PLAIN_CODES.split()])
 """Reasons that a search may ask for even if no entry has them."""
-_CREDENTIALS = {"face": "face", "badge": "badge", "pin": "PIN", "pass": "pass"}
 _SHOWN_ELSEWHERE = ("id", "unlock", "lock", "door", "active")
 
 
@@ -67,17 +74,16 @@ def describe(entry: Entry) -> tuple[str, str, str]:
     elif entry.kind == "alarm":
         ended = entry.details.get("active") is False
         what, tone = f"Alarm{' ended' if ended else ''}: {_in_sentence(what)}", "" if ended else "warn"
-    elif entry.kind == "lock":
+    elif entry.kind == "lock" and entry.reason not in ("bell_rang", "exit_requested"):
         what = f"Lock: {_in_sentence(what)}"
     return what, tone, " ".join(f"{note}." for note in _notes(entry))
 
 
 def _notes(entry: Entry) -> list[str]:
     if entry.kind == "decision":
-        shown = " and ".join(_CREDENTIALS.get(kind, str(kind)) for kind in entry.details.get("credentials") or ())
-        return [
-            note for note in (shown[:1].upper() + shown[1:], "Masked" if entry.details.get("masked") else "") if note
-        ]
+        kinds = [str(kind).replace("pin", "PIN") for kind in entry.details.get("credentials") or ()]
+        shown = [f"With {' and '.join(kinds)}"] if kinds and kinds != ["face"] else []
+        return shown + ["Masked"] * bool(entry.details.get("masked"))
     return [
         f"{label(key)}: {_listed(value)}"
         for key, value in entry.details.items()

@@ -80,7 +80,7 @@ def enroll(
         plan = _plan_from_camera(admin, config, clean_name(name or ""), source, door)
     else:
         mapping = opt.column_mapping(columns, ignore, status, encoding, date_order)
-        plan = plan_path(admin, path or roster or opt.choose_stick(), mapping, name, roster, not no_roster)
+        plan = plan_path(admin, path or opt.choose_stick(), mapping, name, roster, not no_roster)
     if (staff_id or badge) and len(plan.applicants) > 1:
         raise UsageError("--staff-id and --badge are for one person, and there are several", "Give them in a roster.")
     suspend = _to_suspend(admin, plan, max_suspend, ask=not (yes or dry_run)) if sync else []

@@ -19,6 +19,8 @@ RENAMED_RATE = 1e-6
 """For a new name under an old staff id, which may have been given to someone else."""
 NOT_UNLIKE_RATE = 0.8
 ALREADY_ENROLLED_RATE = 0.001
+POOR = 0.7
+"""A share of the clearest photo's embedding norm. Photos from one webcam stay above it."""
 MAX_SEEDS = 10
 
 
@@ -54,7 +56,12 @@ class FaceChecks:
             if 2 * len(best) > len(faces):
                 return best
         # Among poor photos few are sure to agree. Those few will do, if most of the rest are at least not unlike them.
-        return best if len(best) > 1 and 2 * len(self._grown(best, faces, NOT_UNLIKE_RATE)) > len(faces) else []
+        if len(best) > 1:
+            return best if 2 * len(self._grown(best, faces, NOT_UNLIKE_RATE)) > len(faces) else []
+        # So will one photo, if most of the rest are much poorer and resemble it.
+        clearest = sorted(faces, key=lambda face: face.features.embedding_norm)[-1:]
+        poor = [face for face in faces if face.features.embedding_norm < POOR * clearest[0].features.embedding_norm]
+        return clearest if 2 * len(self._grown(clearest, poor, CHOSEN_PERSON_RATE)) > len(faces) else []
 
     def _grown(self, group: list[EncodedFace], faces: Sequence[EncodedFace], rate: float) -> list[EncodedFace]:
         others = [face for face in faces if face not in group]
