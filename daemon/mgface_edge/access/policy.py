@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from mgface_edge.access.settings import DAYS, MINUTES_A_DAY, Allow, RulesSettings, minutes_of
 from mgface_edge.clock import Moment
@@ -100,6 +100,14 @@ class AccessPolicy:
         combinations = frozenset(one | other for one in required[0] for other in required[-1]) if required else None
         return Verdict(tuple(dict.fromkeys(filter(None, refusals))), combinations or DEFAULT_CREDENTIALS)
 
+    def terms_for(self, person: Person) -> tuple[frozenset[Allow], ...]:
+        """The rules that bear on this person at this door, without their names: equal terms give equal access."""
+        return tuple(
+            frozenset(map(_unnamed, filter(self._is_here, rules)))
+            for layer in self._layers
+            for rules in _rules_for(person, layer)
+        )
+
     @cached_property
     def _layers(self) -> list[RulesSettings]:
         if not (self.owner and (owners := self.owner.rules)):
@@ -110,9 +118,15 @@ class AccessPolicy:
         return rule.doors is None or self.door in rule.doors
 
 
+@lru_cache(maxsize=4096)
 def group_key(group: str) -> str:
     """Equal for two spellings of one group."""
     return unicodedata.normalize("NFKC", group).casefold().strip()
+
+
+@lru_cache(maxsize=1024)
+def _unnamed(rule: Allow) -> Allow:
+    return Allow(days=rule.days, hours=rule.hours, on_holidays=rule.on_holidays, credentials=rule.credentials)
 
 
 def _check_validity(first: date | None, last: date | None, zone: tzinfo | None, moment: Moment) -> Reason | None:

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,14 @@ from mgface_edge.access.policy import AccessPolicy, group_key
 from mgface_edge.access.saved_rules import EDITABLE, RULES_FILE, SavedRules, joined
 from mgface_edge.access.settings import RulesSettings, minutes_of
 from mgface_edge.admin.context import Admin, Role, action
+from mgface_edge.admin.door import status
 from mgface_edge.admin.people import find_person
 from mgface_edge.clock import Moment, SiteClock
 from mgface_edge.config import Config, check_config
 from mgface_edge.control import NotRunning
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.files import file_lock, write_private
+from mgface_edge.people.directory import directory_of
 from mgface_edge.people.person import Person, start_of
 from mgface_edge.people.store import Store
 from mgface_edge.reasons import Reason
@@ -111,7 +113,7 @@ def check_every_door(admin: Admin, who: str, at: date | None = None) -> list[Acc
             "pass": person.passes,
         }
     checks = []
-    for door in door_names(admin.home, policy.door):
+    for door in _site_doors(admin, policy):
         verdict = replace(policy, door=door).check(person, moment)
         refusals = list(verdict.refusals)
         refusals += [Reason.CREDENTIAL_NOT_ACCEPTED] * (not verdict.accepts(kind for kind in held if held[kind]))
@@ -151,7 +153,7 @@ def preview(admin: Admin, rules: RulesSettings) -> tuple[list[AccessChange], lis
     """Who would gain and lose access in the coming year if `rules` were saved, and the warnings about them."""
     before = replace(_policy(admin), lockdown=False)
     after = replace(before, own=joined(saved_rules(admin).from_file, rules))
-    people, doors = Store(admin.home).people(), door_names(admin.home, before.door)
+    people, doors = _everyone(admin.home), _site_doors(admin, before)
     every_rule = [rule for own in (before.own, after.own) for rule in (*own.allow, *own.limit)]
     named = {group_key(group) for rule in every_rule for group in rule.groups or ()}
     alike_people: dict[frozenset[str], list[Person]] = {}
@@ -160,16 +162,26 @@ def preview(admin: Admin, rules: RulesSettings) -> tuple[list[AccessChange], lis
     alike_doors: dict[tuple[bool, ...], list[str]] = {}
     for door in doors:
         alike_doors.setdefault(tuple(door in (rule.doors or ()) for rule in every_rule), []).append(door)
-    moments = list(_telling_moments(before.rules, after.rules))
+    days = _telling_days(before.rules, after.rules)
+    same_holidays = all(before.rules.is_holiday(day) == after.rules.is_holiday(day) for day in days)
+    effects: dict[object, tuple[bool, bool]] = {}
     changes = []
     for names in alike_doors.values():
         change = AccessChange(tuple(names), [], [])
         old, new = replace(before, door=names[0]), replace(after, door=names[0])
         for groups, members in alike_people.items():
             anyone = Person("", "", groups)
-            pairs = {(_ways_in(old, anyone, moment), _ways_in(new, anyone, moment)) for moment in moments}
-            change.gains.extend(members * any(not _covers(was, now) for was, now in pairs))
-            change.loses.extend(members * any(not _covers(now, was) for was, now in pairs))
+            terms = old.terms_for(anyone), new.terms_for(anyone)
+            if same_holidays and terms[0] == terms[1]:
+                continue
+            if terms not in effects:
+                hours = {rule.hours for own in terms for rules in own for rule in rules}
+                moments = _telling_moments(days, hours, after.rules.zone)
+                pairs = {(_ways_in(old, anyone, moment), _ways_in(new, anyone, moment)) for moment in moments}
+                effects[terms] = any(not _covers(*pair) for pair in pairs), any(not _covers(b, a) for a, b in pairs)
+            gains, loses = effects[terms]
+            change.gains.extend(members * gains)
+            change.loses.extend(members * loses)
         changes += [change] * bool(change.gains or change.loses)
     return changes, list(_warnings(after.own, people, doors))
 
@@ -183,7 +195,7 @@ def save(admin: Admin, rules: RulesSettings, version: str | None = None) -> list
             raise UserError("Someone else has changed the rules meanwhile", "Reload them, and make your change again.")
         own = _write(admin, saved_rules(admin).from_file, saved.model_copy(update={"rules": rules}))
     admin.audit("rules_saved", allow=len(rules.allow), limit=len(rules.limit))
-    return list(_warnings(own, Store(admin.home).people(), door_names(admin.home, _policy(admin).door)))
+    return list(_warnings(own, _everyone(admin.home), _site_doors(admin, _policy(admin))))
 
 
 @action(Role.ADMIN)
@@ -196,16 +208,35 @@ def move_config_rules(admin: Admin) -> None:
     admin.audit("rules_moved")
 
 
+@action(Role.VIEWER)
+def warnings_in_force(admin: Admin) -> list[str]:
+    policy = _policy(admin)
+    return list(_warnings(policy.own, _everyone(admin.home), _site_doors(admin, policy)))
+
+
 def rule_warnings(home: Path, config: Config) -> list[str]:
     """The groups and doors that rules name and that match nothing."""
     if not (config.rules.allow or config.rules.limit):
         return []
-    return list(_warnings(config.rules, Store(home).people(), door_names(home, config.door.name)))
+    return list(_warnings(config.rules, _everyone(home), door_names(home, config.door.name)))
 
 
 def door_names(home: Path, own: str) -> list[str]:
     others = registry.doors if (registry := Registry.load(home)) else {}
     return list(dict.fromkeys([own, *(name for name, door in others.items() if door.invitation)]))
+
+
+def _site_doors(admin: Admin, policy: AccessPolicy) -> list[str]:
+    """An owner with no camera is not itself a door."""
+    if status(admin).get("camera", True):
+        return door_names(admin.home, policy.door)
+    return door_names(admin.home, "")[1:] or [policy.door]
+
+
+def _everyone(home: Path) -> list[Person]:
+    with Store(home).reading() as gallery:
+        directory_of(home).catch_up(gallery)
+    return directory_of(home).everyone()
 
 
 def _warnings(rules: RulesSettings, people: Iterable[Person], doors: list[str]) -> Iterator[str]:
@@ -252,17 +283,21 @@ def _version(saved: SavedRules) -> str:
     return hashlib.sha256(saved.model_dump_json().encode()).hexdigest()[:16]
 
 
-def _telling_moments(before: RulesSettings, after: RulesSettings) -> Iterator[Moment]:
-    """Each time at which a rule starts or ends, on one day of each kind in the coming year."""
-    hours = {rule.hours for own in (before, after) for rule in (*own.allow, *own.limit)}
-    minutes = {0, *(minute % (24 * 60) for text in hours for minute in minutes_of(text))}
+def _telling_days(before: RulesSettings, after: RulesSettings) -> list[date]:
+    """One day of each kind in the coming year."""
     kinds: dict[tuple[int, ...], date] = {}
     for day in (date.today() + timedelta(days=ahead) for ahead in range(366)):
         holidays = (own.is_holiday(day - timedelta(days=ago)) for own in (before, after) for ago in (0, 1))
         kinds.setdefault((day.weekday(), *holidays), day)
-    for day in kinds.values():
+    return list(kinds.values())
+
+
+def _telling_moments(days: Iterable[date], hours: Iterable[str], zone: tzinfo | None) -> Iterator[Moment]:
+    """Each time on these days at which some of these hours start or end."""
+    minutes = {0, *(minute % (24 * 60) for text in hours for minute in minutes_of(text))}
+    for day in days:
         for minute in minutes:
-            time = start_of(datetime.combine(day, datetime.min.time()) + timedelta(minutes=minute), after.zone)
+            time = start_of(datetime.combine(day, datetime.min.time()) + timedelta(minutes=minute), zone)
             yield Moment(time, time, True)
 
 
