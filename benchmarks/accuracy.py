@@ -1,29 +1,46 @@
 """Every accuracy figure of a recipe, through the int8 path, real enrolment and default settings, as Markdown.
 
-python benchmarks/accuracy.py [--recipe tuned] [--only targets strangers rmfrd utkface occlusions float]
+python benchmarks/accuracy.py [--recipe tuned] [--all] [--only targets strangers ...]
 """
 
+import csv
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 from face_sets import FaceSets, argument_parser, print_table
 
 from mgface_convert.evaluation import door
-from mgface_convert.evaluation.door import Gallery, Search
+from mgface_convert.evaluation.door import Search, TrialGallery
 from mgface_convert.evaluation.evaluate import Evaluation, Faces, evaluate, mask_head_accuracy
 from mgface_convert.evaluation.retrieval import matcher_ranker, retrieve, with_several
-from mgface_convert.evaluation.shares import share
-from mgface_convert.evaluation.sightings import Sighting
-from mgface_convert.training.occlusions import hold_hand, wear_mask, wear_sunglasses
+from mgface_convert.evaluation.shares import Share, share
+from mgface_convert.evaluation.sightings import AnalyzedPhoto
+from mgface_convert.training.occlusions import (
+    hold_hand,
+    wear_cap,
+    wear_heavy_frames,
+    wear_mask,
+    wear_scarf,
+    wear_sunglasses,
+)
+from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.settings import MatchingSettings
+from mgface_edge.reasons import Reason
 
 SETTINGS = MatchingSettings()
-USUAL_PARTS = ["targets", "strangers", "rmfrd", "utkface"]
+USUAL_PARTS = ["targets", "strangers", "rmfrd", "badge", "sunglasses", "utkface"]
+SLOW_PARTS = ["accessories", "occlusions", "float"]
 # For each size of gallery below the largest, spread over many random galleries.
 SEARCHES = 15_000
+CLAIMS = 20_000
+ACCESSORIES = {"Heavy frames": wear_heavy_frames, "Cap": wear_cap, "Headscarf": wear_scarf}
+WEARERS = 400
+# The test photos that show dark or tinted lenses, model-labelled.
+SUNGLASSES = Path(__file__).with_name("sunglasses.csv")
 UTKFACE_GROUPS = ("white", "black", "asian", "indian")
 DISGUISES = {
     "Mask as usual": wear_mask,
@@ -37,8 +54,8 @@ DISGUISES = {
 }
 
 
-def firsts_and_rest(sightings: Sequence[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
-    seen = {one.photo: one for one in sightings}
+def firsts_and_rest(analyzed_photos: Sequence[AnalyzedPhoto]) -> tuple[list[AnalyzedPhoto], list[AnalyzedPhoto]]:
+    seen = {one.photo: one for one in analyzed_photos}
     firsts = [seen.pop(photo) for photo in door.first_photos(list(seen))]
     return firsts, list(seen.values())
 
@@ -57,13 +74,13 @@ class Accuracy:
     def lfw(self) -> Evaluation:
         return evaluate(self.bundle, Faces(self.sets.lfw(), self.sets.lfw_masked(), False), SETTINGS)
 
-    def among_lfw(self, gallery: Gallery, size: int) -> Gallery:
+    def among_lfw(self, gallery: TrialGallery, size: int) -> TrialGallery:
         """Filled up with LFW's people, but for those whom it has already. mfr2 writes names without spaces."""
         present = {name.replace(" ", "") for name in gallery.templates}
         fill = [item for item in self.lfw.gallery.templates.items() if item[0].replace(" ", "") not in present]
         return replace(gallery, templates={**gallery.templates, **dict(fill[: size - len(gallery.templates)])})
 
-    def tally(self, gallery: Gallery, probes: Sequence[Sighting]) -> door.Door:
+    def tally(self, gallery: TrialGallery, probes: Sequence[AnalyzedPhoto]) -> door.DoorFigures:
         return door.tally(door.search_all(self.bundle, gallery, probes, SETTINGS))
 
     def targets(self) -> None:
@@ -103,7 +120,7 @@ class Accuracy:
         for kind, result in (("bare", bare.door), ("masked", masked.door), ("real masks", real)):
             print(f"Members refused, {kind}, percent: {reasons(result.member_reasons)}")
 
-    def in_galleries(self, pool: Gallery, size: int, probes: Sequence[Sighting]) -> list[Search]:
+    def in_galleries(self, pool: TrialGallery, size: int, probes: Sequence[AnalyzedPhoto]) -> list[Search]:
         """Random probes against random galleries of `size` people from `pool`, or all against the whole of it."""
         people = [person for person, templates in pool.templates.items() if templates]
         if size >= len(people):
@@ -113,11 +130,13 @@ class Accuracy:
             chosen = {person: pool.templates[person] for person in rng.choice(people, size, replace=False).tolist()}
             asking = [probes[row] for row in rng.permutation(len(probes))[: 50 + 5 * size]]
             outsiders = [probe for probe in asking if probe.photo.person not in chosen]
-            searches += door.as_strangers(self.bundle, Gallery(chosen, {}), outsiders, SETTINGS)
+            searches += door.as_strangers(self.bundle, TrialGallery(chosen, {}), outsiders, SETTINGS)
         return searches
 
     def strangers(self) -> None:
-        def rows(label: str, pool: Gallery, sizes: Sequence[int], *kinds: Sequence[Sighting]) -> Iterator[tuple]:
+        def rows(
+            label: str, pool: TrialGallery, sizes: Sequence[int], *kinds: Sequence[AnalyzedPhoto]
+        ) -> Iterator[tuple]:
             for size in sizes:
                 gallery = self.among_lfw(pool, size) if size > len(pool.templates) else pool
                 bare, masked = (door.admitted(self.in_galleries(gallery, size, probes)) for probes in kinds)
@@ -159,16 +178,75 @@ class Accuracy:
             ],
         )
 
+    def badge(self) -> None:
+        """1:1. Members show their own badge. Strangers, who are not enrolled, show random members' badges."""
+
+        def row(label: str, gallery: TrialGallery, probes: Sequence[AnalyzedPhoto]) -> tuple:
+            matcher = Matcher(self.bundle, [one for own in gallery.templates.values() for one in own], SETTINGS)
+
+            def granted(claims: Sequence[tuple[AnalyzedPhoto, str]]) -> Share | None:
+                outcomes = [
+                    not one.refusal
+                    and matcher.verify(one.features, person).verdict(SETTINGS.stranger_rate) is Reason.GRANTED
+                    for one, person in claims
+                ]
+                return share(outcomes, [one.photo.person for one, _ in claims])
+
+            members = [(one, one.photo.person) for one in probes if one.photo.person in gallery.templates]
+            outsiders = [one for one in probes if one.photo.person not in gallery.templates]
+            claims = [(one, person) for one in outsiders for person, own in gallery.templates.items() if own]
+            chosen = np.random.default_rng(0).permutation(len(claims))[:CLAIMS]
+            return label, granted(members), len(members), granted([claims[place] for place in chosen]), len(chosen)
+
+        def rows() -> Iterator[tuple]:
+            spent = {one.photo.key for one in firsts_and_rest(self.lfw.faces.bare)[0]}
+            for label, probes in (("Bare", self.lfw.faces.bare), ("Masked", self.lfw.faces.masked)):
+                yield row(label, self.lfw.gallery, [one for one in probes if one.photo.key not in spent])
+            real = door.enrol(self.bundle, firsts_and_rest(self.sets.mfr2("bare"))[0])
+            yield row("Real masks", self.among_lfw(real, 1000), self.sets.mfr2("masked"))
+            firsts, rest = firsts_and_rest(self.sets.rmfrd())
+            yield row("RMFRD, half enrolled", door.enrol(self.bundle, firsts[::2]), rest)
+
+        print_table("With a badge first", ("Percent", "Members granted", "Of", "Strangers admitted", "Of"), rows())
+
+    def sunglasses(self) -> None:
+        with SUNGLASSES.open() as file:
+            worn = {self.sets.data / row["photo"]: row["accessory"] for row in csv.DictReader(file)}
+        kinds = {
+            kind or "the rest": [one for one in self.sets.lfw() if worn.get(one.photo.file) == kind and one.features]
+            for kind in ("sunglasses", "tinted_lenses", None)
+        }
+        rows = [(kind, len(own), sum(one.features.eyes_covered for one in own)) for kind, own in kinds.items()]
+        print_table("Real sunglasses in lfw_test", ("Photos of", "Photos", "Eyes called covered"), rows)
+
+    def accessories(self) -> None:
+        """Everyone wears the same kind of thing, when enrolled and at the door, and is searched as a stranger."""
+        firsts = firsts_and_rest(self.sets.lfw())[0][:WEARERS]
+
+        def row(label: str, wearers: Sequence[AnalyzedPhoto]) -> tuple:
+            gallery = door.enrol(self.bundle, wearers)
+            searches = door.as_strangers(self.bundle, gallery, wearers, SETTINGS)
+            reaching = [sum(one.evidence >= evidence for one in searches) for evidence in (1, 2, 3)]
+            return label, len(gallery.refused), len(searches), *reaching
+
+        rows = [row("Nothing", firsts)]
+        for label, disguise in ACCESSORIES.items():
+            rows.append(row(label, self.sets.with_templates(self.sets.disguised(label.lower(), firsts, disguise))))
+        columns = ("Everyone wears", "Refused at enrolment", "Searches", "Admitted at 1 in 10", "100", "1,000")
+        print_table("Strangers who wear what the members wear", columns, rows)
+
     def utkface(self) -> None:
         def row(group: str) -> tuple:
-            sightings = self.sets.utkface(group)
-            people = [one.photo.person for one in sightings]
-            searches = door.as_strangers(self.bundle, door.enrol(self.bundle, sightings[::2]), sightings, SETTINGS)
+            analyzed_photos = self.sets.utkface(group)
+            people = [one.photo.person for one in analyzed_photos]
+            searches = door.as_strangers(
+                self.bundle, door.enrol(self.bundle, analyzed_photos[::2]), analyzed_photos, SETTINGS
+            )
             return (
                 group.capitalize(),
-                share([one.unfit is None for one in sightings], people),
-                share([one.refusal is None for one in sightings], people),
-                mask_head_accuracy(sightings, masked=False),
+                share([one.unfit is None for one in analyzed_photos], people),
+                share([one.refusal is None for one in analyzed_photos], people),
+                mask_head_accuracy(analyzed_photos, masked=False),
                 door.admitted(searches),
             )
 
@@ -221,12 +299,12 @@ class Accuracy:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--recipe", default="tuned", help="a shipped recipe's name, or a folder")
-    parser.add_argument("--only", nargs="+", choices=[*USUAL_PARTS, "occlusions", "float"], default=USUAL_PARTS)
-    parser.add_argument("--all", action="store_true", help="also occlusions and float")
+    parser.add_argument("--only", nargs="+", choices=[*USUAL_PARTS, *SLOW_PARTS], default=USUAL_PARTS)
+    parser.add_argument("--all", action="store_true", help="also the slow parts")
     arguments = parser.parse_args()
     accuracy = Accuracy(FaceSets(arguments, arguments.recipe))
     print(f"Recipe {arguments.recipe}, model {accuracy.bundle.model_id}")
-    for part in [*USUAL_PARTS, "occlusions", "float"] if arguments.all else arguments.only:
+    for part in [*USUAL_PARTS, *SLOW_PARTS] if arguments.all else arguments.only:
         if part == "float":
             accuracy.against(Accuracy(FaceSets(arguments, arguments.recipe, int8=False)))
         else:

@@ -11,7 +11,7 @@ from face_sets import FaceSets, argument_parser, print_table
 
 from mgface_convert.build import checked_backbone
 from mgface_convert.evaluation import door
-from mgface_convert.evaluation.sightings import Sighting
+from mgface_convert.evaluation.sightings import AnalyzedPhoto
 from mgface_convert.targets import build_targets
 from mgface_edge.face.align import align
 from mgface_edge.face.encoder import Encoder
@@ -19,11 +19,11 @@ from mgface_edge.face.runtime import Model
 from mgface_edge.people.enrolment.photos import read_photo
 
 
-def seen_again(sighting: Sighting, encoder: Encoder) -> Sighting:
+def seen_again(analyzed: AnalyzedPhoto, encoder: Encoder) -> AnalyzedPhoto:
     """The face stays where it was found, so the backbone is all that differs."""
-    if sighting.face is None:
-        return sighting
-    return replace(sighting, features=encoder.encode(align(read_photo(sighting.photo.file), sighting.face)))
+    if analyzed.face is None:
+        return analyzed
+    return replace(analyzed, features=encoder.encode(align(read_photo(analyzed.photo.file), analyzed.face)))
 
 
 def main() -> None:

@@ -1,8 +1,7 @@
 """Every figure of docs/figures/papers.md, as Markdown.
 
-python benchmarks/firec.py [--recipe tuned] [--only targets probabilities experiments odds]
+python benchmarks/firec.py [--recipe tuned] [--only targets probabilities experiments]
 
-`odds` refits the two numbers in people/shortlist/odds.py, on training people whom no recipe has learned.
 `experiments` fits attribute heads on utkface. They stay in memory.
 """
 
@@ -13,23 +12,20 @@ from functools import cached_property
 
 import numpy as np
 from face_sets import FaceSets, argument_parser, print_table
-from scipy.optimize import minimize
 
 from mgface_convert.evaluation import firec
-from mgface_convert.evaluation.door import by_person
 from mgface_convert.evaluation.evaluate import Faces, try_firec
 from mgface_convert.evaluation.ranking import find_places, measure
 from mgface_convert.evaluation.retrieval import matcher_ranker, with_several
-from mgface_convert.evaluation.sightings import Photo, Sighting, list_photos
+from mgface_convert.evaluation.sightings import AnalyzedPhoto, LabelledPhoto, list_photos
 from mgface_convert.training.attribute_heads import fit_heads, list_labelled
 from mgface_convert.training.fusion_fit import Training
 from mgface_convert.training.occlusions import wear_mask
-from mgface_convert.training.portraits import is_held_out
 from mgface_edge.domain import Floats, Template
-from mgface_edge.people.matcher import CANDIDATES_SHOWN, Matcher
+from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.scoring import scoring_of
 from mgface_edge.people.settings import MatchingSettings
-from mgface_edge.people.shortlist.odds import ODDS, Odds, rarity
+from mgface_edge.people.shortlist.odds import odds_of, rarity
 
 SETTINGS = MatchingSettings()
 PARTS = ["targets", "probabilities", "experiments"]
@@ -37,7 +33,9 @@ BINS = (0, 0.01, 0.1, 0.5, 0.9, 0.99, 1.001)
 
 
 class FirecSets(FaceSets):
-    def both(self, name: str, photos: list[Photo], for_gallery: Sequence[Photo] = ()) -> tuple[list[Sighting], ...]:
+    def both(
+        self, name: str, photos: list[LabelledPhoto], for_gallery: Sequence[LabelledPhoto] = ()
+    ) -> tuple[list[AnalyzedPhoto], ...]:
         bare = self._see(name, self._few(photos), for_gallery)
         return bare, self.disguised(f"{name}_masked", bare, wear_mask)
 
@@ -51,7 +49,7 @@ class Shortlists:
         return Faces(self.sets.lfw(), self.sets.lfw_masked(), False)
 
     @cached_property
-    def real(self) -> tuple[list[Sighting], list[Sighting]]:
+    def real(self) -> tuple[list[AnalyzedPhoto], list[AnalyzedPhoto]]:
         """mfr2's people among LFW's, and their photos in real masks. mfr2 writes names without spaces."""
         own = [one for one in self.sets.mfr2("bare") if one.template is not None]
         present = {one.photo.person.replace(" ", "") for one in own}
@@ -70,42 +68,25 @@ class Shortlists:
 
         print_table("Targets", ("Percent", "Searches", "People", "Hit@10 of 50", "Hit@10", "Hit@1"), rows())
 
-    def searched(self, gallery: Sequence[Sighting], queries: Sequence[Sighting], size: int) -> tuple[Floats, Floats]:
-        """(searches, 10): rarities, and which is the right person. Each photo is searched enrolled and not enrolled."""
+    def searched(
+        self, gallery: Sequence[AnalyzedPhoto], queries: Sequence[AnalyzedPhoto], size: int
+    ) -> tuple[Floats, Floats]:
+        """(searches, 10): probabilities, and which is the right person. Each photo is tried enrolled and not."""
         templates = {one.photo.person: Template(one.photo.person, one.template) for one in gallery}
         spent, theirs = {one.photo.key for one in gallery}, defaultdict(list)
         for one in queries:
             if one.features and one.photo.person in templates and one.photo.key not in spent:
                 theirs[one.photo.person].append(one.features)
-        rng, calibrations, rarities, right = np.random.default_rng(0), scoring_of(self.bundle).calibrations, [], []
+        rng, calibrations, given, right = np.random.default_rng(0), scoring_of(self.bundle).calibrations, [], []
         for person, looks in theirs.items():
             others = [templates[name] for name in rng.permutation(list(templates))[: size + 1] if name != person]
             for chosen in (others[:size], [templates[person], *others[: size - 1]]):
                 for match in map(Matcher(self.bundle, chosen, SETTINGS).match, looks):
                     scores = np.array([candidate.score for candidate in match.candidates])
-                    rarities.append(rarity(calibrations[match.route], scores))
+                    rarities = rarity(calibrations[match.route], scores)
+                    given.append(odds_of(self.bundle, match.route).probabilities(rarities, size))
                     right.append([candidate.person_id == person for candidate in match.candidates])
-        return np.array(rarities), np.array(right)
-
-    def odds(self) -> None:
-        albums = by_person(list_photos(self.sets.data / "lfw_train")).values()
-        held_out = [own for own in albums if is_held_out(own[0].file.parent.name, len(own))]
-        faces = Faces(
-            *self.sets.both("held_out", [p for own in held_out for p in own], [own[0] for own in held_out]), True
-        )
-        gallery, queries = faces.listed(), [*faces.bare, *faces.masked]
-        trials = {size: self.searched(gallery, queries, size) for size in (CANDIDATES_SHOWN, 50, len(gallery) - 1)}
-
-        def loss(numbers: Floats) -> float:
-            total = 0.0
-            for size, (rarities, right) in trials.items():
-                given = Odds(*numbers).probabilities(rarities, size)
-                total -= np.log(np.where(right.any(1), (given * right).sum(1), 1 - given.sum(1)) + 1e-12).mean()
-            return total
-
-        slope, offset = minimize(loss, [1, -1], method="Nelder-Mead").x
-        print(f"\nODDS = Odds(slope={slope:.2f}, offset={offset:.2f})")
-        print(f"Log loss {loss([slope, offset]) / 3:.4f}; as shipped {loss([ODDS.slope, ODDS.offset]) / 3:.4f}")
+        return np.array(given), np.array(right)
 
     def probabilities(self) -> None:
         listed, most = self.lfw.listed(), len(self.lfw.listed()) - 1
@@ -118,8 +99,7 @@ class Shortlists:
         ]
         summary, everything = [], []
         for label, size, gallery, queries in trials:
-            rarities, right = self.searched(gallery, queries, size)
-            given = ODDS.probabilities(rarities, size)
+            given, right = self.searched(gallery, queries, size)
             nobody, absent = given.sum(1) <= 0.5, ~right.any(1)
             shares = (f"{100 * nobody[rows].mean():.1f}" for rows in (absent, ~absent))
             summary.append((label, size, len(given), *shares))
@@ -147,7 +127,7 @@ class Shortlists:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--recipe", default="tuned", help="a shipped recipe's name, or a folder")
-    parser.add_argument("--only", nargs="+", choices=[*PARTS, "odds"], default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     shortlists = Shortlists(FirecSets(arguments, arguments.recipe))
     print(f"Recipe {arguments.recipe}, model {shortlists.bundle.model_id}")

@@ -18,7 +18,7 @@ from face_sets import FaceSets, argument_parser, print_table
 from mgface_convert.backbone_network import read_backbone
 from mgface_convert.evaluation.evaluate import mask_head_accuracy
 from mgface_convert.evaluation.retrieval import Ranker, matcher_ranker, retrieve, with_several
-from mgface_convert.evaluation.sightings import Sighting
+from mgface_convert.evaluation.sightings import AnalyzedPhoto
 from mgface_edge.domain import FaceFeatures, Floats, unit
 from mgface_edge.people.descriptors import Descriptors
 from mgface_edge.people.settings import MatchingSettings
@@ -39,8 +39,8 @@ class Trial:
 
     name: str
     sets: FaceSets
-    bare: Sequence[Sighting]
-    masked: Sequence[Sighting]
+    bare: Sequence[AnalyzedPhoto]
+    masked: Sequence[AnalyzedPhoto]
 
     @staticmethod
     def of(sets: FaceSets, name: str) -> "Trial":
@@ -54,7 +54,7 @@ class Trial:
     def ranker(self, top_k: int = SETTINGS.top_k) -> Ranker:
         return matcher_ranker(self.sets.bundle, self.bare, MatchingSettings(top_k=top_k))
 
-    def measure(self, rank: Ranker, queries: Sequence[Sighting]) -> Floats:
+    def measure(self, rank: Ranker, queries: Sequence[AnalyzedPhoto]) -> Floats:
         """The three metrics, and the ranker's mean CPU milliseconds."""
         seconds = []
 

@@ -25,7 +25,6 @@ from mgface_edge.domain import FaceFeatures, Floats, Template, unit
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.detector import Detector
 from mgface_edge.home import find_home
-from mgface_edge.people import index
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.scoring import scoring_of
 from mgface_edge.people.settings import MatchingSettings
@@ -56,15 +55,14 @@ def measure(bundle: Bundle, real: Floats, real_looks: dict[str, list[FaceFeature
         return (means[cluster[rows]] + mixes[rows] @ (values - means[labels])).astype(np.float32)
 
     vectors = draw(real, slice(people))
-    vectors[:, 0] = real[0, 0]
+    vectors[:, 0] = abs(real[0, 0])
     for column in unpack(vectors).values():
         column.descriptors[:] = unit(column.descriptors)
     templates = [Template(str(number), vector) for number, vector in enumerate(vectors)]
-    index.HNSW_FROM_TEMPLATES, usual = people + 1, index.HNSW_FROM_TEMPLATES
     exact = Matcher(bundle, templates, SETTINGS)
-    index.HNSW_FROM_TEMPLATES, began = usual, time.perf_counter()
+    began = time.perf_counter()
     quick = Matcher(bundle, templates, SETTINGS)
-    quick.index.ready.wait()
+    quick.index.build_graph()
     figures: dict[str, object] = {"people": people, "index_build_s": round(time.perf_counter() - began, 1)}
     for kind, looks in real_looks.items():
         members_then_strangers = slice(people - PROBES, people + PROBES)

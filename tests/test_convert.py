@@ -3,12 +3,13 @@
 import functools
 import hashlib
 import http.server
+import io
 import json
 import shutil
 import subprocess
 import sys
 import threading
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from mgface_convert.recipe import SHIPPED, Recipe
 from mgface_convert.sources import SOURCES, download
 from mgface_edge.errors import UserError
 from mgface_edge.face.align import align
+from mgface_edge.face.bundle import Limits
 from mgface_edge.face.detector import Detector, main_face
 from mgface_edge.face.encoder import Encoder
 from mgface_edge.people.enrolment.photos import read_photo
@@ -54,7 +56,9 @@ def test_the_backbone_is_int8_and_runs_as_one_xnnpack_partition(bundle):
     interpreter.allocate_tensors()
     operators = interpreter._get_ops_details()
     types = {tensor["index"]: tensor["dtype"] for tensor in interpreter.get_tensor_details()}
-    assert {types[index] for op in operators if "CONV" in op["op_name"] for index in op["inputs"][:2]} == {np.int8}
+    _first, *pointwise = [op for op in operators if op["op_name"] == "CONV_2D"]
+    assert {types[index] for op in pointwise for index in op["inputs"][:2]} == {np.int8}
+    assert sum(op["op_name"] == "QUANTIZE" for op in operators) <= len(pointwise)
     (partition,) = [op for op in operators if op["op_name"] == "DELEGATE"]
     assert set(partition["outputs"]) == {output["index"] for output in interpreter.get_output_details()}
 
@@ -78,6 +82,31 @@ def test_another_recipe_replaces_the_bundle_and_still_knows_the_enrolled(cli, ho
         "Grace",
         None,
     ]
+
+
+def test_a_photo_in_sunglasses_that_older_models_enrolled_stops_matching(
+    cli, home, assets, converted_home, shared, tmp_path
+):
+    photo = shared / "data/lfw_test/Michelangelo_Antonioni/Michelangelo_Antonioni_0001.jpg"
+    assert "sunglasses" in str(cli("enroll", photo, "--name", "Shades", expect=1))
+    recipe = Recipe.load("tuned")
+    blind = recipe.head | {"bias": recipe.head["bias"] - [0, 100, 0]}
+    replace(recipe, head=blind).save(tmp_path / "older")
+    cli("convert", "--assets", assets, "--recipe", tmp_path / "older")
+    cli("enroll", photo, "--name", "Shades")
+    assert [line["match"] for line in cli.json_lines("identify", photo)] == ["Shades"]
+
+    shutil.copytree(converted_home / "models", home / "models", dirs_exist_ok=True)
+
+    assert [line["match"] for line in cli.json_lines("identify", photo)] == [None]
+    assert "Shades" in cli("people", "list", "--status", "retake").stdout
+
+
+def test_a_recipe_from_before_limits_were_fitted_has_sfaces(bundle):
+    fitted = Recipe.load("tuned").scoring
+    np.savez(older := io.BytesIO(), **{name: values for name, values in fitted.items() if values.ndim})
+    assert replace(bundle, files={"scoring": older.getvalue()}).limits == Limits(0.45, 0.35, 0.02, 0.08, 0)
+    assert astuple(bundle.limits)[:4] == pytest.approx(astuple(Limits())[:4], rel=0.05) and bundle.limits != Limits()
 
 
 @pytest.mark.parametrize(("damage", "cause"), [("missing", "is not in"), ("cut", "is corrupt")])

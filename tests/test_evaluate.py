@@ -13,7 +13,7 @@ from PIL import Image, ImageFilter
 from mgface_convert.evaluation import door
 from mgface_convert.evaluation.retrieval import retrieve, with_several
 from mgface_convert.evaluation.shares import share
-from mgface_convert.evaluation.sightings import Photo, Sighting
+from mgface_convert.evaluation.sightings import AnalyzedPhoto, LabelledPhoto
 from mgface_edge.domain import Candidate, FaceFeatures, unit
 from support.people import EILEEN, GRACE, mirrored, opened, save
 
@@ -132,13 +132,13 @@ def test_the_protocols_give_the_peers_figures_on_the_same_vectors(shared):
     person = np.repeat(np.arange(1300), rng.choice([1, 1, 2, 5], 1300))
     bare = unit(rng.normal(size=(1300, 32))[person] + 0.6 * rng.normal(size=(len(person), 32)))
     masked = unit(bare + 0.1 * rng.normal(size=bare.shape))
-    photos = [Photo(f"{one:04}", Path(f"{row}.jpg")) for row, one in enumerate(person)]
+    photos = [LabelledPhoto(f"{one:04}", Path(f"{row}.jpg")) for row, one in enumerate(person)]
     people, row_of = np.array([photo.person for photo in photos]), {photo: row for row, photo in enumerate(photos)}
 
     several = [row_of[photo] for photo in with_several(photos)]
-    gallery = [Sighting(photos[row], None, None, template=bare[row]) for row in several]
+    gallery = [AnalyzedPhoto(photos[row], None, None, template=bare[row]) for row in several]
     queries = [
-        Sighting(photo, None, None, features=FaceFeatures(masked[row], bare[row], 1, 0, 1))
+        AnalyzedPhoto(photo, None, None, features=FaceFeatures(masked[row], bare[row], 1, 0, 1))
         for photo, row in row_of.items()
     ]
     ours = retrieve(gallery, queries, lambda features, count: np.argsort(-bare[several] @ features.embedding))

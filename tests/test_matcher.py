@@ -16,7 +16,6 @@ from mgface_edge.face.encoder import Encoder
 from mgface_edge.people.descriptors import ROUTES, Descriptors
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
 from mgface_edge.people.enrolment.photos import read_photo
-from mgface_edge.people.index import HNSW_FROM_TEMPLATES, Index
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.scoring import scoring_of
 from mgface_edge.people.settings import MatchingSettings
@@ -169,6 +168,13 @@ def test_a_lower_score_or_a_larger_gallery_never_looks_safer(bundle, route, scor
     assert 0 < chance(score, templates) <= chance(score - less, templates + more) <= 1
 
 
+@given(st.sampled_from(ROUTES), st.integers(100, 10**7), st.integers(1, 10**5))
+def test_the_pass_mark_has_the_rate_that_was_asked_for(bundle, route, one_in, templates):
+    calibration = scoring_of(bundle).calibrations[route]
+    mark = calibration.pass_mark(1 / one_in, templates)
+    assert calibration.false_accept_rate(mark, templates) == pytest.approx(1 / one_in, rel=0.01)
+
+
 def test_a_gallery_of_look_alikes_raises_the_bar(bundle):
     calibration = scoring_of(bundle).calibrations["global"]
     usual = np.interp(-np.log(np.arange(1, 12) / 200), -calibration.log_chances, calibration.scores)
@@ -180,15 +186,6 @@ def test_a_gallery_of_look_alikes_raises_the_bar(bundle):
 def test_a_region_agrees_no_more_strongly_than_its_person_is_likely(probability, said):
     assert RegionShare(NOSE, 0.1, probability).agreement == said
     assert RegionShare(NOSE, -0.1, probability).agreement == "differs"
-
-
-def test_hnsw_finds_what_the_exact_scan_finds():
-    rng = np.random.default_rng(0)
-    vectors = unit(rng.normal(size=(HNSW_FROM_TEMPLATES, 16))).astype(np.float32)
-    index = Index(vectors)
-    assert index.ready.wait(120) and index._hnsw
-    for probe in vectors[:20]:
-        assert len(set(index.nearest(probe, 100)) & set(np.argsort(vectors @ probe)[-100:])) >= 98
 
 
 @pytest.fixture(scope="module")

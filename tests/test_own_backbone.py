@@ -11,7 +11,7 @@ from mgface_convert.quantise import measure_ranges
 from mgface_convert.recipe import Recipe
 from mgface_convert.training.own_backbone import FEWEST_PEOPLE, describe
 from mgface_edge.domain import unit
-from mgface_edge.face.bundle import Bundle
+from mgface_edge.face.bundle import Bundle, Limits
 from mgface_edge.face.drawn_mask import views_of
 from mgface_edge.face.encoder import Encoder
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
@@ -131,6 +131,8 @@ def test_a_fitted_backbone_that_knows_nothing_of_faces_keeps_strangers_out(
 
     assert figures["model_id"] == Recipe.load(tmp_path / "recipe").model_id
     assert figures["enrolled"] > 50
+    limits = Bundle.open(cli.home).limits
+    assert Limits().same_face + 0.1 < limits.other_face < limits.same_face  # its strangers look alike to it
     for kind in ("bare", "masked"):
         assert figures[kind]["mask_head"]["percent"] > 80
         assert figures[kind]["door"]["strangers_admitted"]["low"] <= 0.1

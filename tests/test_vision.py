@@ -1,5 +1,8 @@
 """Finding, aligning and encoding a face, and refusing one that is too poor to judge."""
 
+import csv
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -66,6 +69,15 @@ def test_the_head_sees_how_a_mask_is_worn(portrait, see, worn, masked, nose_cove
     features = see(wear_mask(portrait, np.random.default_rng(1), worn))
     assert (features.masked, features.covered) == (masked, False)
     assert nose_covered in (None, features.nose_covered_probability > 0.5)
+
+
+def test_the_head_finds_real_sunglasses_and_leaves_other_eyes_alone(shared, see):
+    with (Path(__file__).parent.parent / "benchmarks/sunglasses.csv").open() as file:
+        worn = {shared / "data" / row["photo"]: row["accessory"] for row in csv.DictReader(file)}
+    dark = [photo for photo in worn if worn[photo] == "sunglasses"]
+    others = [photo for photo in sorted(shared.glob("data/lfw_test/*/*"))[::50] if photo not in worn]
+    found, mistaken = (np.mean([see(read_photo(photo)).eyes_covered for photo in kind]) for kind in (dark, others))
+    assert found > 0.8 and mistaken < 0.02
 
 
 def test_covered_eyes_leave_too_little_only_with_a_mask(portrait, see):

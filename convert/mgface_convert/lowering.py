@@ -22,7 +22,7 @@ ACTIVATIONS = {"relu": "RELU", "relu6": "RELU6", "hard_swish": "HARD_SWISH", "si
 
 
 def lower(network: Network, ranges: Ranges | None = None, all_int8: bool = False) -> bytes:
-    """With `ranges`, the model is int8. Its ends and its PReLUs stay float, unless an accelerator needs `all_int8`."""
+    """With `ranges`, the model is int8. Its ends, PReLUs and light convs stay float, unless `all_int8`."""
     return _Lowering(network, ranges, all_int8).write()
 
 
@@ -72,11 +72,17 @@ class _Lowering:
         scale, zero = _grid(values)
         return self.file.constant(np.clip(np.round(values / scale) + zero, -128, 127).astype(np.int8), scale, zero)
 
-    def _layer(self, layer: Layer) -> int:
+    def _stays_float(self, layer: Layer) -> bool:
+        if layer.op == "conv":
+            # Between two float layers, a depthwise or first conv costs less than converting to int8 and back.
+            light = layer.weights.shape[3] <= 3 and self.grids[self.tensors[layer.inputs[0]]] is None
+            return light and [reader.op for reader in self.network.consumers(layer.output)] == ["prelu"]
         # Scaling the pixels is exact only in float. XNNPACK has no int8 PReLU, and its float one, conversions
         # included, beats the exact int8 form x + ReLU((slope - 1) x): 2.5 ms against 3.2 for SFace.
-        in_float = layer.op == "prelu" or (layer.op == "affine" and layer.inputs == (self.network.input,))
-        ranges = None if in_float and not self.all_int8 else self.ranges
+        return layer.op == "prelu" or (layer.op == "affine" and layer.inputs == (self.network.input,))
+
+    def _layer(self, layer: Layer) -> int:
+        ranges = self.ranges if self.all_int8 or not self._stays_float(layer) else None
         grid = _grid(ranges[layer.output]) if ranges else None
         inputs = []
         for name in layer.inputs:

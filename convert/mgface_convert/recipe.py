@@ -66,7 +66,7 @@ class Recipe:
     def model_id(self) -> str:
         """Covers all that gives a template its meaning. The int8 and float builds of a recipe share it."""
         digest = hashlib.sha256(f"{FORMAT}{self.spec.model_dump_json()}".encode())
-        for arrays in (self.tuning, self.scoring):
+        for arrays in (self.tuning, self.head, self.scoring):
             for name in sorted(arrays):
                 digest.update(arrays[name].tobytes())
         return digest.hexdigest()[:16]

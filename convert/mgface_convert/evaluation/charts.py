@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter
 
 from mgface_convert.evaluation.door import Searches, clearing, evidence_of
-from mgface_convert.evaluation.evaluate import Result
+from mgface_convert.evaluation.evaluate import FaceKindResult
 
 COLOURS = {"bare": "#0072b2", "masked": "#d55e00", "members": "#009e73", "strangers": "#666666"}
 SIZE_INCHES = (4.6, 3.3)
 
 
-def trade_off(results: Mapping[str, Result]) -> bytes | None:
+def trade_off(results: Mapping[str, FaceKindResult]) -> bytes | None:
     """Members granted against strangers admitted, as far as there are strangers to measure it with."""
     measured = {kind: result for kind, result in results.items() if result.searches.members}
     if not measured:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mgface_convert.evaluation.retrieval import with_several
 from mgface_convert.evaluation.shares import Share, resampled_share, share
-from mgface_convert.evaluation.sightings import Photo, Sighting
+from mgface_convert.evaluation.sightings import AnalyzedPhoto, LabelledPhoto
 from mgface_edge.domain import Candidate, Floats, Template
 from mgface_edge.errors import UserError
 from mgface_edge.face.bundle import Bundle
@@ -26,15 +26,15 @@ REFUSED = -1.0
 
 
 @dataclass(frozen=True)
-class Gallery:
+class TrialGallery:
     templates: Mapping[str, Sequence[Template]]
     """For everyone who was to be enrolled. One whose photos were refused has none, and is still a member."""
-    refused: Mapping[Photo, UserError]
+    refused: Mapping[LabelledPhoto, UserError]
 
 
 @dataclass(frozen=True)
 class Search:
-    photo: Photo
+    photo: LabelledPhoto
     best: Candidate | None
     evidence: float
     """Minus the decimal logarithm of a stranger's chance; REFUSED where no threshold would grant it."""
@@ -57,7 +57,7 @@ class Searches:
 
 
 @dataclass(frozen=True)
-class Door:
+class DoorFigures:
     rank_1: Share | None
     granted_at_1_in_100: Share | None
     granted_at_1_in_1000: Share | None
@@ -68,65 +68,65 @@ class Door:
     member_reasons: dict[str, int]
 
 
-def first_photos(bare: Sequence[Photo], masked: Sequence[Photo] = ()) -> list[Photo]:
+def first_photos(bare: Sequence[LabelledPhoto], masked: Sequence[LabelledPhoto] = ()) -> list[LabelledPhoto]:
     """The photos to enrol: of all who have several, then of the rest in name order."""
     several = set(with_several(bare, masked))
     firsts = [own[0] for own in by_person(bare).values()]
     return sorted(firsts, key=lambda photo: photo not in several)[:MOST_ENROLLED]
 
 
-def by_person(photos: Iterable[Photo]) -> dict[str, list[Photo]]:
+def by_person(photos: Iterable[LabelledPhoto]) -> dict[str, list[LabelledPhoto]]:
     grouped = defaultdict(list)
     for photo in photos:
         grouped[photo.person].append(photo)
     return grouped
 
 
-def enrol(bundle: Bundle, sightings: Sequence[Sighting]) -> Gallery:
+def enrol(bundle: Bundle, analyzed_photos: Sequence[AnalyzedPhoto]) -> TrialGallery:
     """By the rules of `enroll`, in memory."""
-    seen = {one.photo: one for one in sightings}
+    seen = {one.photo: one for one in analyzed_photos}
     people = by_person(seen)
     applicants = [Applicant(person, tuple(photo.file for photo in own)) for person, own in people.items()]
-    validator = EnrolmentValidator(ChangeFinder(Plan(applicants)), FaceChecks(bundle, None, len(sightings)), {})
+    validator = EnrolmentValidator(ChangeFinder(Plan(applicants)), FaceChecks(bundle, None, len(analyzed_photos)), {})
     templates: dict[str, list[Template]] = {}
-    refused: dict[Photo, UserError] = {}
+    refused: dict[LabelledPhoto, UserError] = {}
     for applicant in applicants:
         name = applicant.name
         result = validator.validate(applicant, [_checked(seen[photo]) for photo in people[name]], confirmed=False)
         templates[name] = [Template(name, one.face.template) for one in result.taken if one.face]
-        refused |= {Photo(name, file): problem for file, problem in result.refused.items()}
-    return Gallery(templates, refused)
+        refused |= {LabelledPhoto(name, file): problem for file, problem in result.refused.items()}
+    return TrialGallery(templates, refused)
 
 
-def _checked(sighting: Sighting) -> CheckedPhoto:
-    file = sighting.photo.file
-    if sighting.unfit:
-        return CheckedPhoto(file, problem=sighting.unfit)
-    assert sighting.features and sighting.template is not None
-    return CheckedPhoto(file, str(file), EncodedFace(sighting.features, sighting.template, sighting.jpeg))
+def _checked(analyzed: AnalyzedPhoto) -> CheckedPhoto:
+    file = analyzed.photo.file
+    if analyzed.unfit:
+        return CheckedPhoto(file, problem=analyzed.unfit)
+    assert analyzed.features and analyzed.template is not None
+    return CheckedPhoto(file, str(file), EncodedFace(analyzed.features, analyzed.template, analyzed.jpeg))
 
 
-def search(matcher: Matcher, sighting: Sighting, settings: MatchingSettings) -> Search:
-    if sighting.features is None:
-        return Search(sighting.photo, None, REFUSED, sighting.refusal or Reason.NO_FACE)
-    match = matcher.match(sighting.features)
-    evidence = REFUSED if sighting.refusal or match.objection else -np.log10(max(match.false_accept_rate, 1e-300))
-    reason = sighting.refusal or match.verdict(settings.stranger_rate)
-    return Search(sighting.photo, next(iter(match.candidates), None), float(evidence), reason)
+def search(matcher: Matcher, analyzed: AnalyzedPhoto, settings: MatchingSettings) -> Search:
+    if analyzed.features is None:
+        return Search(analyzed.photo, None, REFUSED, analyzed.refusal or Reason.NO_FACE)
+    match = matcher.match(analyzed.features)
+    evidence = REFUSED if analyzed.refusal or match.objection else -np.log10(max(match.false_accept_rate, 1e-300))
+    reason = analyzed.refusal or match.verdict(settings.stranger_rate)
+    return Search(analyzed.photo, next(iter(match.candidates), None), float(evidence), reason)
 
 
 def as_members(
-    bundle: Bundle, gallery: Gallery, probes: Sequence[Sighting], settings: MatchingSettings
+    bundle: Bundle, gallery: TrialGallery, probes: Sequence[AnalyzedPhoto], settings: MatchingSettings
 ) -> list[Search]:
     matcher = _matcher(bundle, gallery, None, settings)
     return [search(matcher, probe, settings) for probe in probes if probe.photo.person in gallery.templates]
 
 
 def as_strangers(
-    bundle: Bundle, gallery: Gallery, probes: Sequence[Sighting], settings: MatchingSettings
+    bundle: Bundle, gallery: TrialGallery, probes: Sequence[AnalyzedPhoto], settings: MatchingSettings
 ) -> list[Search]:
     """Each with their own person taken out of the gallery."""
-    without: dict[str | None, list[Sighting]] = defaultdict(list)
+    without: dict[str | None, list[AnalyzedPhoto]] = defaultdict(list)
     for probe in probes:
         without[probe.photo.person if gallery.templates.get(probe.photo.person) else None].append(probe)
     searches = []
@@ -136,20 +136,22 @@ def as_strangers(
     return searches
 
 
-def search_all(bundle: Bundle, gallery: Gallery, probes: Sequence[Sighting], settings: MatchingSettings) -> Searches:
+def search_all(
+    bundle: Bundle, gallery: TrialGallery, probes: Sequence[AnalyzedPhoto], settings: MatchingSettings
+) -> Searches:
     return Searches(as_members(bundle, gallery, probes, settings), as_strangers(bundle, gallery, probes, settings))
 
 
-def _matcher(bundle: Bundle, gallery: Gallery, without: str | None, settings: MatchingSettings) -> Matcher:
+def _matcher(bundle: Bundle, gallery: TrialGallery, without: str | None, settings: MatchingSettings) -> Matcher:
     templates = [one for person, own in gallery.templates.items() if person != without for one in own]
     return Matcher(bundle, templates, settings)
 
 
-def tally(searches: Searches) -> Door:
+def tally(searches: Searches) -> DoorFigures:
     members = searches.members
     people = [one.photo.person for one in members]
     reasons = Counter("taken_for_another" if one.granted and not one.right else str(one.reason) for one in members)
-    return Door(
+    return DoorFigures(
         share([one.right for one in members], people),
         granted_at(searches, 0.01),
         granted_at(searches, 0.001),

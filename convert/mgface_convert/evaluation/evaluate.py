@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from mgface_convert.evaluation import door
-from mgface_convert.evaluation.door import Door, Searches
+from mgface_convert.evaluation.door import DoorFigures, Searches
 from mgface_convert.evaluation.findings import LookAlike, Retake, find_look_alikes, find_retakes
 from mgface_convert.evaluation.firec import Experiment, experiment
 from mgface_convert.evaluation.ranking import Ranking, find_places, measure
 from mgface_convert.evaluation.retrieval import Retrieval, matcher_ranker, retrieve, with_several
 from mgface_convert.evaluation.shares import Share, share
-from mgface_convert.evaluation.sightings import Sighting, list_photos, see, see_disguised
+from mgface_convert.evaluation.sightings import AnalyzedPhoto, analyze, analyze_disguised, list_photos
 from mgface_convert.training.fusion_fit import Training, read_training
 from mgface_convert.training.occlusions import wear_mask
 from mgface_edge.errors import UserError
@@ -26,22 +26,22 @@ LAYOUT = "Give a folder that holds a folder of photos, or a Name.jpg, for each p
 
 @dataclass(frozen=True)
 class Faces:
-    bare: Sequence[Sighting]
-    masked: Sequence[Sighting]
+    bare: Sequence[AnalyzedPhoto]
+    masked: Sequence[AnalyzedPhoto]
     masks_drawn: bool
 
-    def listed(self) -> list[Sighting]:
+    def listed(self) -> list[AnalyzedPhoto]:
         """Whom a shortlist ranks: the door's members by their first photos, even those that enrolment would refuse."""
         firsts = set(door.first_photos([one.photo for one in self.bare], [one.photo for one in self.masked]))
         return [one for one in self.bare if one.photo in firsts and one.template is not None]
 
 
 @dataclass(frozen=True)
-class Result:
+class FaceKindResult:
     """For bare or for masked faces."""
 
     retrieval: Retrieval
-    door: Door
+    door: DoorFigures
     mask_head: Share | None
     searches: Searches
     shortlist: Ranking
@@ -52,8 +52,8 @@ class Evaluation:
     model_id: str
     settings: MatchingSettings
     faces: Faces
-    gallery: door.Gallery
-    results: dict[str, Result]
+    gallery: door.TrialGallery
+    results: dict[str, FaceKindResult]
     look_alikes: list[LookAlike]
     retakes: list[Retake]
     firec: Experiment | None = None
@@ -92,10 +92,10 @@ def read_faces(bundle: Bundle, folder: Path, masked_folder: Path | None) -> Face
     if masked_folder and people.isdisjoint(photo.person for photo in twins):
         raise UserError(f"Nobody in {masked_folder} is in {folder}", "Give each person the same name in both.")
     analyzer = PhotoAnalyzer(bundle)
-    bare = see(analyzer, photos, {*door.first_photos(photos, twins), *with_several(photos, twins)})
+    bare = analyze(analyzer, photos, {*door.first_photos(photos, twins), *with_several(photos, twins)})
     if not any(one.features for one in bare):
         raise UserError(f"No face was found in any photo of {folder}", LAYOUT)
-    return Faces(bare, see(analyzer, twins) if twins else see_disguised(analyzer, bare, wear_mask), not twins)
+    return Faces(bare, analyze(analyzer, twins) if twins else analyze_disguised(analyzer, bare, wear_mask), not twins)
 
 
 def evaluate_folder(
@@ -136,15 +136,17 @@ def evaluate(bundle: Bundle, faces: Faces, settings: MatchingSettings) -> Evalua
     rank_people = matcher_ranker(bundle, listed, settings)
 
     results = {}
-    for kind, sightings in (("bare", faces.bare), ("masked", faces.masked)):
-        if others := [one for one in sightings if one.photo.key not in spent]:
+    for kind, analyzed_photos in (("bare", faces.bare), ("masked", faces.masked)):
+        if others := [one for one in analyzed_photos if one.photo.key not in spent]:
             searches = door.search_all(bundle, gallery, others, settings)
         else:
             # With one photo each there are no members to try, but everyone is a stranger to the rest.
-            searches = Searches([], door.as_strangers(bundle, gallery, sightings, settings))
-        head = mask_head_accuracy(sightings, masked=kind == "masked")
-        shortlist = measure(find_places(listed, sightings, rank_people))
-        results[kind] = Result(retrieve(collection, sightings, rank), door.tally(searches), head, searches, shortlist)
+            searches = Searches([], door.as_strangers(bundle, gallery, analyzed_photos, settings))
+        head = mask_head_accuracy(analyzed_photos, masked=kind == "masked")
+        shortlist = measure(find_places(listed, analyzed_photos, rank_people))
+        results[kind] = FaceKindResult(
+            retrieve(collection, analyzed_photos, rank), door.tally(searches), head, searches, shortlist
+        )
 
     among_members = door.as_strangers(bundle, gallery, list(enrolled.values()), settings)
     look_alikes = find_look_alikes(
@@ -156,7 +158,7 @@ def evaluate(bundle: Bundle, faces: Faces, settings: MatchingSettings) -> Evalua
     return Evaluation(bundle.model_id, settings, faces, gallery, results, look_alikes, retakes)
 
 
-def mask_head_accuracy(sightings: Sequence[Sighting], masked: bool) -> Share | None:
+def mask_head_accuracy(analyzed_photos: Sequence[AnalyzedPhoto], masked: bool) -> Share | None:
     """A face that was not found counts as a wrong answer."""
-    right = [one.features is not None and one.features.masked == masked for one in sightings]
-    return share(right, [one.photo.person for one in sightings])
+    right = [one.features is not None and one.features.masked == masked for one in analyzed_photos]
+    return share(right, [one.photo.person for one in analyzed_photos])

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mgface_convert.evaluation.door import Gallery, Search
-from mgface_convert.evaluation.sightings import Sighting
+from mgface_convert.evaluation.door import Search, TrialGallery
+from mgface_convert.evaluation.sightings import AnalyzedPhoto
 from mgface_edge.errors import UserError
 from mgface_edge.reasons import Reason
 
@@ -19,8 +19,8 @@ LEAST_EVIDENCE = 1
 class LookAlike:
     """`probe`, searched as a stranger, came nearest to `enrolled`."""
 
-    probe: Sighting
-    enrolled: Sighting
+    probe: AnalyzedPhoto
+    enrolled: AnalyzedPhoto
     score: float
     admitted: bool
 
@@ -37,7 +37,7 @@ class LookAlike:
 
 @dataclass(frozen=True)
 class Retake:
-    enrolled: Sighting
+    enrolled: AnalyzedPhoto
     problem: UserError
 
     def to_json(self) -> dict[str, str]:
@@ -45,12 +45,12 @@ class Retake:
 
 
 def find_look_alikes(
-    enrolled: Mapping[str, Sighting], *trials: tuple[Sequence[Sighting], Sequence[Search]]
+    enrolled: Mapping[str, AnalyzedPhoto], *trials: tuple[Sequence[AnalyzedPhoto], Sequence[Search]]
 ) -> list[LookAlike]:
     """The closest search of each pair of people, closest first. A trial is photos and their searches as strangers."""
     close = []
-    for sightings, searches in trials:
-        seen = {one.photo: one for one in sightings}
+    for analyzed_photos, searches in trials:
+        seen = {one.photo: one for one in analyzed_photos}
         close += [(search, seen[search.photo]) for search in searches if search.evidence >= LEAST_EVIDENCE]
     pairs: dict[frozenset[str], LookAlike] = {}
     for search, probe in sorted(close, key=lambda found: -found[0].evidence):
@@ -60,7 +60,9 @@ def find_look_alikes(
     return list(pairs.values())[:PAIRS_SHOWN]
 
 
-def find_retakes(enrolled: Mapping[str, Sighting], gallery: Gallery, bare_members: Sequence[Search]) -> list[Retake]:
+def find_retakes(
+    enrolled: Mapping[str, AnalyzedPhoto], gallery: TrialGallery, bare_members: Sequence[Search]
+) -> list[Retake]:
     """Photos that enrolment refused, then those that fail most of their person's other sound photos."""
     retakes = [Retake(enrolled[photo.person], problem) for photo, problem in gallery.refused.items()]
     judged = [one for one in bare_members if one.reason in (Reason.GRANTED, Reason.UNKNOWN, Reason.AMBIGUOUS)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from mgface_convert.evaluation.ranking import Places, Ranking, find_places, measure, wilcoxon_p
 from mgface_convert.evaluation.retrieval import Ranker, matcher_ranker
-from mgface_convert.evaluation.sightings import Sighting
+from mgface_convert.evaluation.sightings import AnalyzedPhoto
 from mgface_convert.training.attribute_heads import ATTRIBUTES
 from mgface_convert.training.fusion_fit import Training, features, fit_layers
 from mgface_edge.domain import unit
@@ -77,13 +77,13 @@ def variants(with_attributes: bool) -> Iterator[Variant]:
 def experiment(
     bundle: Bundle,
     training: Training,
-    gallery: Sequence[Sighting],
-    queries: dict[str, Sequence[Sighting]],
+    gallery: Sequence[AnalyzedPhoto],
+    queries: dict[str, Sequence[AnalyzedPhoto]],
     settings: MatchingSettings,
 ) -> Experiment:
     """`gallery` is one photo a person, each with a template. `queries` is by the kind of face."""
     sets = {"bare": training.bare, "masked": training.masked, "mixed": [*training.bare, *training.masked]}
-    everyone = [one for sightings in (gallery, *queries.values()) for one in sightings if one.features]
+    everyone = [one for analyzed_photos in (gallery, *queries.values()) for one in analyzed_photos if one.features]
 
     def ranker(variant: Variant) -> Ranker:
         heads = [training.heads.layers[name] for name in variant.attributes] if training.heads else []
@@ -93,7 +93,7 @@ def experiment(
         return lambda look, count: np.argsort(-(signatures[: len(gallery)] @ by_look[look]))
 
     def places(rank: Ranker) -> dict[str, Places]:
-        return {kind: find_places(gallery, sightings, rank) for kind, sightings in queries.items()}
+        return {kind: find_places(gallery, analyzed_photos, rank) for kind, analyzed_photos in queries.items()}
 
     found = {MATCHER: places(matcher_ranker(bundle, gallery, settings))}
     found |= {str(variant): places(ranker(variant)) for variant in variants(training.heads is not None)}

@@ -8,7 +8,7 @@ from scipy.stats import hypergeom, wilcoxon
 
 from mgface_convert.evaluation.retrieval import Ranker
 from mgface_convert.evaluation.shares import Share, share
-from mgface_convert.evaluation.sightings import Sighting
+from mgface_convert.evaluation.sightings import AnalyzedPhoto
 from mgface_edge.domain import Floats
 
 LENGTHS = (1, 5, 10)
@@ -37,13 +37,13 @@ class Ranking:
     mean_rank: float | None
 
 
-def find_places(gallery: Sequence[Sighting], queries: Sequence[Sighting], rank: Ranker) -> Places:
+def find_places(gallery: Sequence[AnalyzedPhoto], queries: Sequence[AnalyzedPhoto], rank: Ranker) -> Places:
     """`gallery` is one photo a person, in the rows that `rank` gives. Queries of other people are left out."""
     rows = {one.photo.person: row for row, one in enumerate(gallery)}
     spent = {one.photo.key for one in gallery}
     members = [one for one in queries if one.photo.person in rows and one.photo.key not in spent]
 
-    def place(query: Sighting) -> int:
+    def place(query: AnalyzedPhoto) -> int:
         if query.features is None:
             return len(rows) + 1
         for count in (1, len(rows)):  # the whole order is seldom needed

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mgface_convert.evaluation.shares import Share, share
-from mgface_convert.evaluation.sightings import Photo, Sighting
+from mgface_convert.evaluation.sightings import AnalyzedPhoto, LabelledPhoto
 from mgface_edge.domain import FaceFeatures, Floats, Template
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.people.matcher import Matcher
@@ -25,13 +25,13 @@ class Retrieval:
     map_at_r: Share | None
 
 
-def with_several(bare: Sequence[Photo], masked: Sequence[Photo] = ()) -> list[Photo]:
+def with_several(bare: Sequence[LabelledPhoto], masked: Sequence[LabelledPhoto] = ()) -> list[LabelledPhoto]:
     """The bare photos of those who have more than one photo. A masked twin is not another photo."""
     counts = Counter(person for person, _ in {photo.key for photo in (*bare, *masked)})
     return [photo for photo in bare if counts[photo.person] > 1]
 
 
-def matcher_ranker(bundle: Bundle, gallery: Sequence[Sighting], settings: MatchingSettings) -> Ranker:
+def matcher_ranker(bundle: Bundle, gallery: Sequence[AnalyzedPhoto], settings: MatchingSettings) -> Ranker:
     """The top k in the order of the route that the mask head chose, then the rest by their embeddings."""
     templates = [
         even_if_covered(Template(one.photo.person, one.template)) for one in gallery if one.template is not None
@@ -42,7 +42,7 @@ def matcher_ranker(bundle: Bundle, gallery: Sequence[Sighting], settings: Matchi
         for count in (settings.top_k + 1, len(templates))
     )
     if templates:
-        top.index.ready.wait()
+        top.index.build_graph()
 
     def rank(features: FaceFeatures, count: int) -> Floats:
         rows = top.rank(features, features.route)[0]
@@ -54,7 +54,7 @@ def matcher_ranker(bundle: Bundle, gallery: Sequence[Sighting], settings: Matchi
     return rank
 
 
-def retrieve(gallery: Sequence[Sighting], queries: Sequence[Sighting], rank: Ranker) -> Retrieval:
+def retrieve(gallery: Sequence[AnalyzedPhoto], queries: Sequence[AnalyzedPhoto], rank: Ranker) -> Retrieval:
     """`rank` knows those of `gallery` that have a template. The others still count as photos to be found."""
     ranked = [one.photo for one in gallery if one.template is not None]
     keys = {one.photo.key for one in gallery}

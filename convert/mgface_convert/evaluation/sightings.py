@@ -26,7 +26,7 @@ Disguise = Callable[[Image, Generator], Image]
 
 
 @dataclass(frozen=True)
-class Photo:
+class LabelledPhoto:
     person: str
     file: Path
 
@@ -37,10 +37,10 @@ class Photo:
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class AnalyzedPhoto:
     """`face` and `look` are there whenever a face was found."""
 
-    photo: Photo
+    photo: LabelledPhoto
     refusal: str | None
     """Why the door would not judge it."""
     unfit: BadPhoto | None
@@ -51,38 +51,42 @@ class Sighting:
     template: Floats | None = None
 
 
-def list_photos(folder: Path) -> list[Photo]:
+def list_photos(folder: Path) -> list[LabelledPhoto]:
     """Each photo that `enroll` would read, under the name that it would give, in name order."""
     applicants = plan_folder(folder, find_roster=False).applicants
-    return [Photo(applicant.name, file) for applicant in applicants for file in applicant.photos]
+    return [LabelledPhoto(applicant.name, file) for applicant in applicants for file in applicant.photos]
 
 
-def see(analyzer: PhotoAnalyzer, photos: Sequence[Photo], for_gallery: Collection[Photo] = ()) -> list[Sighting]:
+def analyze(
+    analyzer: PhotoAnalyzer, photos: Sequence[LabelledPhoto], for_gallery: Collection[LabelledPhoto] = ()
+) -> list[AnalyzedPhoto]:
     """Those in `for_gallery` also get a template, which costs several passes."""
     wanted = set(for_gallery)
 
-    def see_one(photo: Photo) -> Sighting:
+    def see_one(photo: LabelledPhoto) -> AnalyzedPhoto:
         try:
             subject = analyzer.subject_of_photo(read_file(photo.file))
         except BadPhoto as problem:
-            return Sighting(photo, problem.code, problem)
-        return _sighting(photo, subject, analyzer.maker.make(subject.crop) if subject and photo in wanted else None)
+            return AnalyzedPhoto(photo, problem.code, problem)
+        return _analyzed(photo, subject, analyzer.maker.make(subject.crop) if subject and photo in wanted else None)
 
     return _with_progress("Reading photos", see_one, photos)
 
 
-def see_disguised(analyzer: PhotoAnalyzer, bare: Sequence[Sighting], disguise: Disguise) -> list[Sighting]:
+def analyze_disguised(
+    analyzer: PhotoAnalyzer, bare: Sequence[AnalyzedPhoto], disguise: Disguise
+) -> list[AnalyzedPhoto]:
     """The same photos, drawn on and searched for a face anew. A photo gets the same drawing on every run."""
 
-    def see_one(sighting: Sighting) -> Sighting:
-        if sighting.face is None:
-            return sighting
-        image, shrunk = decode_photo(read_file(sighting.photo.file))
+    def see_one(analyzed: AnalyzedPhoto) -> AnalyzedPhoto:
+        if analyzed.face is None:
+            return analyzed
+        image, shrunk = decode_photo(read_file(analyzed.photo.file))
         # A shrunk photo's face may have been measured at another size.
         subject = analyzer.subject(image) if shrunk else None
-        rng = np.random.default_rng(zlib.crc32(ascii(sighting.photo.key).encode()))
-        drawn = draw_on(image, subject.face if subject else sighting.face, disguise, rng)
-        return _sighting(sighting.photo, analyzer.subject(drawn), None)
+        rng = np.random.default_rng(zlib.crc32(ascii(analyzed.photo.key).encode()))
+        drawn = draw_on(image, subject.face if subject else analyzed.face, disguise, rng)
+        return _analyzed(analyzed.photo, analyzer.subject(drawn), None)
 
     return _with_progress("Drawing on photos", see_one, bare)
 
@@ -100,18 +104,22 @@ def draw_on(image: Image, face: Face, disguise: Disguise, rng: Generator) -> Ima
     return cv2.blendLinear(cloth, image, cover, 1 - cover)
 
 
-def _sighting(photo: Photo, subject: Subject | None, template: Floats | None) -> Sighting:
+def _analyzed(photo: LabelledPhoto, subject: Subject | None, template: Floats | None) -> AnalyzedPhoto:
     try:
         fit_to_enrol(subject)
         unfit = None
     except BadPhoto as problem:
         unfit = problem.with_traceback(None)
     if subject is None:
-        return Sighting(photo, Reason.NO_FACE, unfit)
-    return Sighting(photo, subject.flaw, unfit, subject.face, subject.features, pack_crop(subject.crop), template)
+        return AnalyzedPhoto(photo, Reason.NO_FACE, unfit)
+    return AnalyzedPhoto(photo, subject.flaw, unfit, subject.face, subject.features, pack_crop(subject.crop), template)
 
 
-def _with_progress(label: str, work: Callable[..., Sighting], items: Sequence[Photo | Sighting]) -> list[Sighting]:
+def _with_progress(
+    label: str, work: Callable[..., AnalyzedPhoto], items: Sequence[LabelledPhoto | AnalyzedPhoto]
+) -> list[AnalyzedPhoto]:
     console = Console(stderr=True)
-    sightings = in_order(work, items)
-    return list(track(sightings, label, len(items), console=console, transient=True, disable=not console.is_terminal))
+    analyzed_photos = in_order(work, items)
+    return list(
+        track(analyzed_photos, label, len(items), console=console, transient=True, disable=not console.is_terminal)
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from mgface_convert.evaluation.sightings import Photo, Sighting
+from mgface_convert.evaluation.sightings import AnalyzedPhoto, LabelledPhoto
 from mgface_convert.training.regression import ridge
 from mgface_edge.domain import Floats
 from mgface_edge.errors import UserError
@@ -31,14 +31,14 @@ class Heads:
     """Fitted on four photos in five and tried on the rest, bare and masked: years of error, or percent right."""
 
 
-def list_labelled(folder: Path) -> list[Photo]:
+def list_labelled(folder: Path) -> list[LabelledPhoto]:
     files = list_files(folder).photos
     if unlabelled := next((file for file in files if not _LABELS.fullmatch(file.stem)), None):
         raise UserError(f"The name of {unlabelled} holds no labels", _LAYOUT)
-    return [Photo(file.stem, file) for file in files]
+    return [LabelledPhoto(file.stem, file) for file in files]
 
 
-def fit_heads(bare: Sequence[Sighting], masked: Sequence[Sighting]) -> Heads:
+def fit_heads(bare: Sequence[AnalyzedPhoto], masked: Sequence[AnalyzedPhoto]) -> Heads:
     """`masked` are the same photos, in the same order."""
     found = [
         (row, kind, one) for kind, seen in enumerate((bare, masked)) for row, one in enumerate(seen) if one.features

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mgface_convert.evaluation.sightings import Photo, Sighting, list_photos, see, see_disguised
+from mgface_convert.evaluation.sightings import AnalyzedPhoto, LabelledPhoto, analyze, analyze_disguised, list_photos
 from mgface_convert.training.attribute_heads import Heads, fit_heads, list_labelled
 from mgface_convert.training.auto_encoder import train_stack
 from mgface_convert.training.occlusions import wear_mask
@@ -27,8 +27,8 @@ _MOST_FOR_THE_TAIL = 3000
 
 @dataclass(frozen=True)
 class Training:
-    bare: Sequence[Sighting]
-    masked: Sequence[Sighting]
+    bare: Sequence[AnalyzedPhoto]
+    masked: Sequence[AnalyzedPhoto]
     heads: Heads | None = None
 
 
@@ -37,8 +37,8 @@ def read_training(bundle: Bundle, folder: Path, labelled_folder: Path | None) ->
     _check_enough(photos, folder)
     analyzer = PhotoAnalyzer(bundle)
 
-    def both(photos: Sequence[Photo]) -> tuple[list[Sighting], list[Sighting]]:
-        return (bare := see(analyzer, photos)), see_disguised(analyzer, bare, wear_mask)
+    def both(photos: Sequence[LabelledPhoto]) -> tuple[list[AnalyzedPhoto], list[AnalyzedPhoto]]:
+        return (bare := analyze(analyzer, photos)), analyze_disguised(analyzer, bare, wear_mask)
 
     heads = fit_heads(*both(labelled)) if labelled_folder else None
     training = Training(*both(photos), heads)
@@ -46,18 +46,20 @@ def read_training(bundle: Bundle, folder: Path, labelled_folder: Path | None) ->
     return training
 
 
-def features(bundle: Bundle, sightings: Sequence[Sighting], heads: Sequence[DenseLayer], patches: bool) -> Floats:
+def features(
+    bundle: Bundle, analyzed_photos: Sequence[AnalyzedPhoto], heads: Sequence[DenseLayer], patches: bool
+) -> Floats:
     """Of those whose face was found."""
     return features_of(
-        [one.features for one in sightings if one.features], scoring_of(bundle).descriptors, heads, patches
+        [one.features for one in analyzed_photos if one.features], scoring_of(bundle).descriptors, heads, patches
     )
 
 
 def fit_layers(
-    bundle: Bundle, sightings: Sequence[Sighting], heads: Sequence[DenseLayer], patches: bool
+    bundle: Bundle, analyzed_photos: Sequence[AnalyzedPhoto], heads: Sequence[DenseLayer], patches: bool
 ) -> list[DenseLayer]:
-    people = [one.photo.person for one in sightings if one.features]
-    return train_stack(features(bundle, sightings, heads, patches), people)
+    people = [one.photo.person for one in analyzed_photos if one.features]
+    return train_stack(features(bundle, analyzed_photos, heads, patches), people)
 
 
 def fit_fusion(bundle: Bundle, training: Training) -> Fusion:
@@ -78,7 +80,7 @@ def fit_fusion(bundle: Bundle, training: Training) -> Fusion:
     return replace(fusion, calibration=replace(fusion.calibration, **tail))
 
 
-def _check_enough(photos: Sequence[Photo], folder: Path) -> None:
+def _check_enough(photos: Sequence[LabelledPhoto], folder: Path) -> None:
     if (count := len({photo.person for photo in photos})) < FEWEST_PEOPLE:
         raise UserError(
             f"{folder} shows the faces of {count} people, and a fusion needs {FEWEST_PEOPLE}",

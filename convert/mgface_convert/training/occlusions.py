@@ -1,4 +1,4 @@
-"""Varied masks, sunglasses and hands, drawn on aligned portraits for training and for measuring."""
+"""Varied masks, glasses, headwear and hands, drawn on aligned portraits for training and for measuring."""
 
 from collections.abc import Sequence
 
@@ -53,6 +53,43 @@ def wear_sunglasses(portrait: Image, rng: Generator) -> Image:
     cv2.line(cover, (12 + margin, height - 4), (100 + margin, height - 4), 255, int(rng.integers(1, 4)))
     lens = rng.uniform(5, 45) + rng.uniform(0, 15, 3) + 12 * smooth_noise(len(portrait), 12, rng)
     return overlay(portrait, lens, cover[..., None] / np.float32(255) * rng.uniform(0.92, 1))
+
+
+def wear_heavy_frames(portrait: Image, rng: Generator) -> Image:
+    margin = (len(portrait) - CROP_PX) // 2
+    picture, colour = portrait.copy(), rng.uniform(10, 35, 3).tolist()
+    radii, height = (int(rng.integers(16, 19)), int(rng.integers(10, 14))), 53 + margin
+    for eye, outward in ((36 + margin, -1), (76 + margin, 1)):
+        cv2.ellipse(picture, (eye, height), radii, 0, 0, 360, colour, 2, cv2.LINE_AA)
+        for start, end in ((radii[0], 26), (-radii[0], -20)):
+            cv2.line(picture, (eye + outward * start, height - 4), (eye + outward * end, height - 4), colour, 3)
+    return picture
+
+
+def wear_cap(portrait: Image, rng: Generator) -> Image:
+    """Pulled down to the brows, with its shadow."""
+    margin = (len(portrait) - CROP_PX) // 2
+    cover = np.zeros((*portrait.shape[:2], 1), np.float32)
+    cv2.ellipse(cover, (56 + margin, int(rng.integers(6, 13)) + margin), (58, 30), 0, 0, 360, 1, -1)
+    shaded = overlay(portrait, np.zeros(3), 0.7 * cv2.blur(cover, (1, 31))[..., None])
+    return overlay(shaded, _cloth(len(portrait), rng), cover)
+
+
+def wear_scarf(portrait: Image, rng: Generator) -> Image:
+    """A headscarf, which leaves an oval from the forehead to the chin."""
+    margin = (len(portrait) - CROP_PX) // 2
+    cover = np.ones((*portrait.shape[:2], 1), np.float32)
+    cv2.ellipse(cover, (56 + margin, 68 + margin), (int(rng.integers(34, 39)), 46), 0, 0, 360, 0, -1)
+    return overlay(portrait, _cloth(len(portrait), rng), cover)
+
+
+def borrow_sunglasses(portrait: Image, wearer: Image, rng: Generator) -> Image:
+    """Real sunglasses, cut from another aligned portrait of the same size, so that the face says nothing of them."""
+    margin = (len(portrait) - CROP_PX) // 2
+    cover = np.zeros(portrait.shape[:2], np.float32)
+    for eye in (36, 76):
+        cv2.ellipse(cover, (eye + margin, 54 + margin), (int(rng.integers(21, 27)), 17), 0, 0, 360, 1, -1)
+    return overlay(portrait, wearer, cv2.blur(cover, (7, 7))[..., None])
 
 
 def hold_hand(portrait: Image, rng: Generator, over: str) -> Image:

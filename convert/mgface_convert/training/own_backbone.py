@@ -1,6 +1,7 @@
 """Fits a recipe to a user's ONNX face model, from a folder of faces."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from mgface_convert.backbone_network import read_backbone
 from mgface_convert.build import detector_parts
 from mgface_convert.checks import check_against_source, sample_picture
-from mgface_convert.evaluation.sightings import Photo, list_photos
+from mgface_convert.evaluation.sightings import LabelledPhoto, list_photos
 from mgface_convert.onnx_graph import load_model, picture_input
 from mgface_convert.onnx_reader import read_onnx
 from mgface_convert.recipe import BackboneSpec, Recipe
@@ -59,25 +60,33 @@ def fit_own(
     spec: BackboneSpec,
     folder: Path,
     real_masks: Path | None,
+    sunglasses: Path | None,
     assets: Path | None,
     say: Callable[[str], None],
 ) -> Recipe:
     photos = list_photos(folder)
     _require_enough({photo.person for photo in photos}, f"{folder} holds photos of")
-    masked = [Photo(file.stem, file) for file in list_files(real_masks).photos] if real_masks else []
     yunet = fetch(SOURCES["detector"], assets)
     detector = Detector(Bundle("", {name: part.content for name, part in detector_parts(yunet).items()}))
     portraits = _read(detector, photos, say)
     people = {portrait.person for portrait in portraits}
     _require_enough(people, f"In {folder}, a face was found for")
-    cloths = [portrait.picture for portrait in _read(detector, masked, say)]
-    if real_masks and not cloths:
-        raise UserError(f"No face was found in {real_masks}", "Give a folder of photos of people in masks.")
-    say(f"Fitting on {len(portraits):,} photos of {len(people):,} people, and {len(cloths):,} real masks")
-    return fit_recipe(yunet, backbone, spec, {}, portraits, cloths)
+    in_masks = _read_wearers(detector, real_masks, "masks", say)
+    in_sunglasses = _read_wearers(detector, sunglasses, "sunglasses", say)
+    say(f"Fitting on {len(portraits):,} photos of {len(people):,} people, and {len(in_masks):,} real masks")
+    portraits += [replace(one, group="sunglasses", held_out=False, accessory="sunglasses") for one in in_sunglasses]
+    return fit_recipe(yunet, backbone, spec, {}, portraits, in_masks)
 
 
-def _read(detector: Detector, photos: Sequence[Photo], say: Callable[[str], None]) -> list[Portrait]:
+def _read_wearers(detector: Detector, folder: Path | None, worn: str, say: Callable[[str], None]) -> list[Portrait]:
+    if folder is None:
+        return []
+    if portraits := _read(detector, [LabelledPhoto(file.stem, file) for file in list_files(folder).photos], say):
+        return portraits
+    raise UserError(f"No face was found in {folder}", f"Give a folder of photos of people in {worn}.")
+
+
+def _read(detector: Detector, photos: Sequence[LabelledPhoto], say: Callable[[str], None]) -> list[Portrait]:
     readable = []
     for photo in photos:
         try:

@@ -2,9 +2,10 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import cv2
 
@@ -13,6 +14,9 @@ from mgface_edge.domain import Image
 from mgface_edge.face.align import CROP_PX, align
 from mgface_edge.face.detector import Detector, main_face
 from mgface_edge.people.enrolment.photos import read_photo
+
+Accessory = Literal["sunglasses", "tinted_lenses", "heavy_frames", "cap"]
+"""Tinted lenses leave the eyes half seen, so they count neither as covered nor as clear."""
 
 MARGIN_PX = 40
 # People with several photos are the only members to calibrate on, so more of them are held out.
@@ -28,6 +32,7 @@ class Portrait:
     """An aligned crop with MARGIN_PX more on every side."""
     held_out: bool
     """Kept from all that could learn a person by heart, so that thresholds set on it hold for new people."""
+    accessory: Accessory | None = None
 
 
 def trim(picture: Image, margin_px: int = 0) -> Image:
@@ -44,7 +49,12 @@ def is_held_out(person: str, photos: int) -> bool:
     return zlib.crc32(person.encode()) % 100 < HELD_OUT_PERCENT["several" if photos > 1 else "one photo"]
 
 
-def read_portraits(detector: Detector, group: str, photos: Sequence[tuple[str, Path]]) -> list[Portrait]:
+def read_portraits(
+    detector: Detector,
+    group: str,
+    photos: Sequence[tuple[str, Path]],
+    accessories: Mapping[Path, Accessory] | None = None,
+) -> list[Portrait]:
     """`photos` are pairs of person and file. One with no face is left out."""
     counts = Counter(person for person, _ in photos)
     portraits = []
@@ -52,5 +62,6 @@ def read_portraits(detector: Detector, group: str, photos: Sequence[tuple[str, P
         image = read_photo(path)
         if face := main_face(detector.find_in_photo(image), image):
             held_out = is_held_out(person, counts[person])
-            portraits.append(Portrait(f"{group}/{person}", group, align(image, face, MARGIN_PX), held_out))
+            picture, worn = align(image, face, MARGIN_PX), (accessories or {}).get(path)
+            portraits.append(Portrait(f"{group}/{person}", group, picture, held_out, worn))
     return portraits

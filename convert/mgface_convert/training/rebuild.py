@@ -1,7 +1,8 @@
 """Rebuilds the shipped recipes: python -m mgface_convert.training.rebuild DATA --assets MODELS"""
 
+import csv
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import cv2
 import numpy as np
@@ -12,12 +13,20 @@ from mgface_convert.backbone_network import read_backbone
 from mgface_convert.build import detector_parts
 from mgface_convert.detector_network import read_detector
 from mgface_convert.lowering import lower
-from mgface_convert.recipe import SHIPPED, BackboneSpec, Recipe, difference, save_arrays
+from mgface_convert.recipe import (
+    SHIPPED,
+    BackboneSpec,
+    Recipe,
+    difference,
+    retune,
+    save_arrays,
+)
 from mgface_convert.sources import SOURCES, fetch
 from mgface_convert.training.backbone_tuning import tune_backbone
 from mgface_convert.training.fit import fit_recipe
+from mgface_convert.training.head_fit import fit_head
 from mgface_convert.training.landmark_tuning import tune_landmarks
-from mgface_convert.training.portraits import Portrait, read_portraits
+from mgface_convert.training.portraits import Accessory, Portrait, read_portraits
 from mgface_edge.domain import Image
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.detector import Detector
@@ -32,6 +41,8 @@ SFACE = BackboneSpec(
     mask_layer="conv_9_relu",
     reranker="projection",
 )
+# The training photos that show sunglasses, heavy frames or a cap, model-labelled.
+ACCESSORIES = Path(__file__).with_name("accessories.csv")
 STAGES = ["landmarks", "tuning", "tuned", "frozen", "paper"]
 LANDMARK_STEPS = 1500
 BACKBONE_STEPS = 5000
@@ -43,16 +54,19 @@ BACKBONE_LEVELS = 15
 def read_training_set(data: Path, detector: Detector) -> tuple[list[Portrait], list[Portrait]]:
     """The bare faces, and the faces in real masks. Of RMFRD, every second person is left for testing."""
 
+    with ACCESSORIES.open() as file:
+        accessories = {data / row["photo"]: cast(Accessory, row["accessory"]) for row in csv.DictReader(file)}
+
     def people(group: str, folders: list[Path]) -> list[Portrait]:
         photos = [(folder.name, photo) for folder in folders for photo in sorted(folder.iterdir())]
-        return read_portraits(detector, group, photos)
+        return read_portraits(detector, group, photos, accessories)
 
     def nameless(kind: str) -> list[Portrait]:
         photos = [(photo.stem, photo) for photo in sorted((data / "real_masks" / kind).iterdir())]
-        return read_portraits(detector, kind, photos)
+        return read_portraits(detector, kind, photos, accessories)
 
-    lfw, rmfrd = (sorted((data / name).iterdir()) for name in ("lfw_train", "rmfrd"))
-    return people("lfw", lfw) + people("rmfrd", rmfrd[::2]) + nameless("bare"), nameless("masked")
+    lfw, rmfrd, cfp = (sorted((data / name).iterdir()) for name in ("lfw_train", "rmfrd", "cfp"))
+    return people("lfw", lfw) + people("rmfrd", rmfrd[::2]) + people("cfp", cfp) + nameless("bare"), nameless("masked")
 
 
 def _for_tuning(bare: list[Portrait], masked: list[Portrait]) -> tuple[list[Portrait], list[Image]]:
@@ -60,7 +74,7 @@ def _for_tuning(bare: list[Portrait], masked: list[Portrait]) -> tuple[list[Port
 
 
 def rebuild(
-    data: Annotated[Path, typer.Argument(exists=True, help="Holds lfw_train/, rmfrd/ and real_masks/.")],
+    data: Annotated[Path, typer.Argument(exists=True, help="Holds lfw_train/, rmfrd/, cfp/ and real_masks/.")],
     assets: Annotated[Path | None, typer.Option(envvar="MGFACE_ASSETS")] = None,
     stage: Annotated[list[str], typer.Option(help="Redo only these; the others' shipped results are used.")] = STAGES,
 ) -> None:
@@ -78,18 +92,23 @@ def rebuild(
 
     detector = Detector(Bundle("", {name: part.content for name, part in detector_parts(yunet).items()}))
     bare, masked = read_training_set(data, detector)
+    source = read_backbone(sface, SFACE)
     if "tuning" in stage:
-        source = read_backbone(sface, SFACE)
-        source = source.ending_in(source.outputs[:1])
-        tuning = difference(source, tune_backbone(source, *_for_tuning(bare, masked), BACKBONE_STEPS), BACKBONE_LEVELS)
+        embedder = source.ending_in(source.outputs[:1])
+        tuned = tune_backbone(embedder, *_for_tuning(bare, masked), BACKBONE_STEPS)
+        tuning = difference(embedder, tuned, BACKBONE_LEVELS)
     else:
         tuning = Recipe.load("tuned").tuning
 
     paper = SFACE.model_copy(update={"reranker": "paper"})
-    real_masks = [portrait.picture for portrait in masked]
     for name, spec, change in (("tuned", SFACE, tuning), ("frozen", SFACE, {}), ("paper", paper, {})):
         if name in stage or (change and "tuning" in stage):
-            fit_recipe(yunet, sface, spec, change, bare, real_masks).save(SHIPPED / name)
+            fit_recipe(yunet, sface, spec, change, bare, masked).save(SHIPPED / name)
+    if "heads" in stage:
+        for change, names in ((tuning, ["tuned"]), ({}, ["frozen", "paper"])):
+            head = fit_head(retune(source, change), bare, masked)
+            for name in names:
+                save_arrays(SHIPPED / name / "head.npz", head)
 
 
 if __name__ == "__main__":

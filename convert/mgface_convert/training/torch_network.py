@@ -60,7 +60,7 @@ def _apply(layer: Layer, inputs: list[torch.Tensor], weights: torch.Tensor, bias
                 first, weights.permute(0, 3, 1, 2), bias, layer.stride, layer.padding[:2], 1, groups
             )
         case "prelu":
-            return torch.where(first > 0, first, first * weights.to(first.dtype)[:, None, None])
+            return functional.prelu(first, weights.to(first.dtype))
         case "max_pool":
             return functional.max_pool2d(first, layer.window, layer.stride)
         case "upsample":

@@ -93,6 +93,9 @@ def fit(
     real_masks: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Photos of anybody in real masks, for a better mask head.")
     ] = None,
+    sunglasses: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Photos of anybody in real sunglasses, so that it finds them.")
+    ] = None,
     assets: Assets = None,
 ) -> None:
     """Fit the mask head, the re-ranker and the thresholds for a face model of your own.
@@ -110,7 +113,7 @@ def fit(
     layers = {"patch_layer": patch_layer, "mask_layer": mask_layer, "reranker": "paper" if paper else "projection"}
     spec = describe(backbone, size_px=size, rgb=rgb, mean=mean, deviation=deviation, **layers)
     say(f"Patches come from {spec.patch_layer}, and the mask head reads {spec.mask_layer}")
-    recipe = fit_own(backbone, spec, folder, real_masks, assets, say)
+    recipe = fit_own(backbone, spec, folder, real_masks, sunglasses, assets, say)
     try:
         recipe.save(out)
     except OSError as error:

@@ -4,6 +4,7 @@ import time
 import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,12 +17,13 @@ from mgface_edge.face.drawn_mask import views_of
 from mgface_edge.face.runtime import Model
 from mgface_edge.face.settings import AcceleratorSettings
 
+_DEBIAN_TEFLON = Path("/usr/lib/teflon/libteflon.so")  # not on the loader's path
 # For each delegate: its library, the build that it runs, and the target that makes that.
 DELEGATES = {
     "edgetpu": ("libedgetpu.so.1", "backbone_edgetpu", "edgetpu"),
     "ethos-u": ("libethosu_delegate.so", "backbone_ethos_u", "ethos-u65-256"),
     "vx": ("libvx_delegate.so", "backbone_npu", "npu"),
-    "teflon": ("libteflon.so", "backbone_npu", "npu"),
+    "teflon": (str(_DEBIAN_TEFLON) if _DEBIAN_TEFLON.exists() else "libteflon.so", "backbone_npu", "npu"),
 }
 # Against the same int8 model on the CPU. Rounding differs between kernels; a wrong operator gives far less.
 LEAST_COSINE = 0.97

@@ -29,7 +29,7 @@ def sha256_of(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Limits:
-    """Similarities that depend on the backbone, so `fit` refits them. The defaults are SFace's, for older bundles."""
+    """Thresholds that depend on the backbone, so `fit` refits them. The defaults are SFace's, for older bundles."""
 
     same_face: float = 0.45
     """The cosine of two embeddings from one camera from which they are plainly one face."""
@@ -39,6 +39,8 @@ class Limits:
     """The lead in score that the best person needs over a runner-up who would not be recognised."""
     lead_over_member: float = 0.08
     """The same over one who would."""
+    weak_norm: float = 0
+    """The embedding norm below which a bare still photo is worth a second pass, mirrored."""
 
 
 @dataclass(frozen=True, eq=False)

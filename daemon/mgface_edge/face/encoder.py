@@ -12,11 +12,14 @@ class Encoder:
     def __init__(self, bundle: Bundle, model: Model | None = None) -> None:
         """`model` is another build of the bundle's backbone."""
         self._model = model or Model(bundle.files["backbone"])
+        self._weak_norm = bundle.limits.weak_norm
 
     def encode_still(self, crop: Image) -> FaceFeatures:
-        """A photo has no next frame to pool with, so a masked face is pooled with its mirror image."""
+        """A photo has no next frame to pool with, so a masked or unclear face is pooled with its mirror image."""
         features = self.encode(crop)
-        return FaceFeatures.pool([features, self.encode(cv2.flip(crop, 1))]) if features.masked else features
+        if features.masked or features.embedding_norm < self._weak_norm:
+            return FaceFeatures.pool([features, self.encode(cv2.flip(crop, 1))])
+        return features
 
     def encode(self, crop: Image) -> FaceFeatures:
         outputs = self._model.run(cv2.resize(crop, self._model.size))

@@ -29,7 +29,7 @@ class Calibration:
     centres: Floats
     """The cohort: (clusters, length) mean descriptors of training people. Empty for the paper's formula."""
     shifts: Floats
-    """(directions, length): how whole sets of photos differ from each other, which says nothing of a person."""
+    """(directions, length): what glasses, caps and the source of a photo add, which says nothing of a person."""
     scores: Floats
     log_chances: Floats
     """For rising `scores`, the logarithm of the chance that a stranger reaches that against one template."""
@@ -61,3 +61,8 @@ class Calibration:
         """How often a stranger's best score against `templates` templates is this high."""
         each = np.exp(np.interp(score, self.scores, self.log_chances))
         return min(1, TAIL_MARGIN * float(-np.expm1(-templates * each)))
+
+    def pass_mark(self, false_accept_rate: float, templates: int) -> float:
+        """The score that has this `false_accept_rate`."""
+        each = -np.log1p(-false_accept_rate / TAIL_MARGIN) / templates
+        return float(np.interp(-np.log(each), -self.log_chances, self.scores))

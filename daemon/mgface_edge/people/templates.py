@@ -33,16 +33,16 @@ def even_if_covered(template: Template) -> Template:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class RouteColumn:
     """One route's part of many templates."""
 
     cohort_offsets: Floats
     descriptors: Floats
 
 
-def unpack(vectors: Floats) -> dict[Route, Column]:
+def unpack(vectors: Floats) -> dict[Route, RouteColumn]:
     parts = np.split(vectors[:, 1:], [abs(int(vectors[0, 0])) + 1], axis=1)
-    return {route: Column(part[:, 0], part[:, 1:]) for route, part in zip(ROUTES, parts, strict=True)}
+    return {route: RouteColumn(part[:, 0], part[:, 1:]) for route, part in zip(ROUTES, parts, strict=True)}
 
 
 class TemplateMaker:

@@ -10,13 +10,14 @@ from mgface_edge.errors import UserError
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer, flawed
 from mgface_edge.people.enrolment.folder import list_files
-from mgface_edge.people.enrolment.known import read_known
+from mgface_edge.people.enrolment.known import reembed_missing
 from mgface_edge.people.enrolment.parallel import in_order
 from mgface_edge.people.enrolment.photos import BadPhoto, read_file
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.person import Person, printable
 from mgface_edge.people.settings import MatchingSettings
 from mgface_edge.people.store import Store
+from mgface_edge.people.template_cache import read_index
 from mgface_edge.reasons import Reason
 
 
@@ -75,8 +76,11 @@ def identify(home: Path, paths: Sequence[Path], settings: MatchingSettings) -> I
     photos = photos_in(paths)
     bundle = Bundle.open(home)
     analyzer = PhotoAnalyzer(bundle)
-    known = read_known(Store(home), bundle.model_id, analyzer)
-    matcher = Matcher(bundle, known.all_templates(), settings)
+    store = Store(home)
+    reembed_missing(store, bundle.model_id, analyzer)
+    with store.reading() as gallery:
+        people = {person.id: person for person in gallery.people()}
+        matcher = Matcher(bundle, read_index(gallery, bundle.model_id), settings)
 
     def identify_one(file: Path) -> Identification:
         try:
@@ -86,7 +90,7 @@ def identify(home: Path, paths: Sequence[Path], settings: MatchingSettings) -> I
         if subject is None:
             return Identification(file, Reason.NO_FACE, problem=flawed(Reason.NO_FACE))
         match = matcher.match(subject.features)
-        candidates = tuple(known.people[candidate.person_id] for candidate in match.candidates)
+        candidates = tuple(people[candidate.person_id] for candidate in match.candidates)
         reason = subject.flaw or match.verdict(settings.stranger_rate)
         if reason == Reason.GRANTED and candidates[0].suspended:
             reason = Reason.SUSPENDED

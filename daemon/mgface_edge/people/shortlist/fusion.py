@@ -124,8 +124,8 @@ class FusedGallery:
     def of(fusion: Fusion, store: Store, analyzer: PhotoAnalyzer) -> "FusedGallery":
         """From the stored faces, so that enrolling someone needs no training."""
         with store.reading() as gallery:
-            dossiers = map(gallery.dossier, gallery.people())
-            crops = [(dossier.person.id, portrait.crop) for dossier in dossiers for portrait in dossier.portraits]
+            records = map(gallery.record, gallery.people())
+            crops = [(record.person.id, sample.crop) for record in records for sample in record.samples]
 
         def sign(crop: bytes) -> Floats:
             image = cv2.imdecode(np.frombuffer(crop, np.uint8), cv2.IMREAD_COLOR)

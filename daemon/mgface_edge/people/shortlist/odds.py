@@ -1,10 +1,12 @@
 """From scores to probabilities, by way of how seldom a stranger scores as high. So they hold for any recipe."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from mgface_edge.domain import Floats
+from mgface_edge.domain import Floats, Route
+from mgface_edge.face.bundle import Bundle
 from mgface_edge.people.calibration import UNSEEN_TEMPLATES, Calibration
 
 
@@ -21,8 +23,14 @@ class Odds:
         return odds / (1 + odds.sum(-1, keepdims=True))
 
 
-# From `benchmarks/firec.py --only odds`: held-out training people, bare and masked, half of them not enrolled.
+# For a fusion, and for a recipe that holds no odds of its own.
 ODDS = Odds(slope=1.29, offset=-6.35)
+
+
+@lru_cache(maxsize=4)
+def odds_of(bundle: Bundle, route: Route) -> Odds:
+    fitted = bundle.arrays("scoring").get(f"{route}:odds")
+    return ODDS if fitted is None else Odds(*fitted.tolist())
 
 
 def rarity(calibration: Calibration, scores: Floats) -> Floats:

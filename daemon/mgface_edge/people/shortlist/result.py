@@ -64,6 +64,8 @@ class Shortlist:
     masked: bool | None = None
     problem: UserError | None = None
     """What is wrong with the picture. With suggestions too, their probabilities are not to be trusted."""
+    pass_mark: float | None = None
+    """The score from which the door would recognise this one picture."""
 
     @property
     def was_read(self) -> bool:
@@ -105,6 +107,7 @@ class Shortlist:
             "lead": self.lead,
             "summary": self.headline,
             "nobody_probability": round(self.nobody_probability, 4) if self.face else None,
+            "pass_mark": self.pass_mark and round(self.pass_mark, 4),
             "problem": self.problem and str(self.problem),
             "candidates": [suggestion.to_json() for suggestion in self.suggestions],
         }
