@@ -3,7 +3,8 @@
 usage: pages.py [unlock] [load] [memory]        with converted models in $MGFACE_HOME, on a quiet machine
 
 The camera is the tests' fake, and shows a portrait, so liveness is off. The crowd's templates are random.
-The other doors have joined and are then stopped, so no figure holds a wait for one of them.
+The other doors have joined and are then stopped, so no figure holds a wait for one of them. Exports and the
+event stream are left out.
 """
 
 import re
@@ -130,7 +131,7 @@ def load() -> None:
         paths += [f"/log?{query}" for query in ("since=90d", "show=alarm", "door=door-7")] + ["/doors/door-7"]
         paths += ["/log?since=90d&until=30d&show=granted", "/metrics"]
         for path, methods in client.get("/api/v1/openapi.json").json()["paths"].items():
-            if "get" in methods and not any(word in path for word in ("events", "export", "{door}")):
+            if "get" in methods and not any(word in path for word in ("events", "export", ".csv", "{door}")):
                 paths.append(re.sub(r"{.*?}", person, path))
         hours = {"csrf": csrf, "kind": "limit", "groups": "group 30", "mon": "08:00-12:00"}
         posts = {

@@ -33,7 +33,7 @@ def show_hours(request: AdminRequest) -> Response:
         from_file=schedules_in(book.from_file),
         is_joined=Store(request.home).is_copy,
         open_to_all=not in_force.allow,
-        warnings=rules.preview(request.admin, book.saved)[1],
+        warnings=rules.warnings_in_force(request.admin),
         groups=request.groups(),
         doors=doors,
         group=group,
