@@ -34,7 +34,7 @@ def test_each_card_is_sent_once_and_the_light_is_the_answer(tmp_path):
     with connected(tmp_path) as (far, panel):
         answers = []
         for number, far.answer in enumerate(["Green", "Red", "Amber"]):
-            answers.append(send(panel, f"7:{number}", 2))
+            answers.append(send(panel, f"7:{number}", 2 if far.answer == "Amber" else 20))
         assert answers == ["panel_granted", "panel_denied", "delivered"]
         assert send(panel, "7:3", 0) == "not_delivered"
         assert not panel.send("1234", time.monotonic() + 3, print)

@@ -1,7 +1,6 @@
 """The state of the readers and the panel, and their OSDP keys."""
 
 import os
-import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,16 +47,13 @@ def check_devices(admin: Admin) -> list[DeviceStatus]:
     try:
         answer = admin.ask("devices")
     except NotRunning:
-        from mgface_edge.hardware.panel import CONNECT_SECONDS, open_panel
+        from mgface_edge.hardware.panel import open_panel, wait_working
         from mgface_edge.readers.service import open_readers
 
-        chip, give_up_at = config.gpio.chip, time.monotonic() + CONNECT_SECONDS - 0.5
+        chip = config.gpio.chip
         with open_readers(config.readers, chip, lambda _: None) as readers, open_panel(config.panel, chip) as panel:
-            while True:
-                answer = describe_devices(readers, panel)
-                if time.monotonic() > give_up_at or not any(device["problem"] for device in answer["devices"]):
-                    break
-                time.sleep(0.1)
+            wait_working([device.health for device in (*readers.all, panel) if device], 3)
+            answer = describe_devices(readers, panel)
     return [DeviceStatus(**device) for device in answer["devices"]]
 
 

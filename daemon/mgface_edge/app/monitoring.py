@@ -60,6 +60,7 @@ def monitor(site: Site) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(site.events.subscribed("monitoring", note_event))
         for receiver in receivers:
-            stack.enter_context(running(receiver.name, partial(outbox.deliver, receiver), outbox.wake))
+            deliver = partial(outbox.deliver, receiver)  # one that is cut off is sent again after the restart
+            stack.enter_context(running(receiver.name, deliver, outbox.wake, stop_seconds=0.5))
         stack.enter_context(every(_CHECK_SECONDS, check, "alerts"))
         yield

@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
@@ -48,6 +48,13 @@ class DeviceHealth:
         elif self.faulty and problem != self._logged:
             log.warning("%s is offline. %s", self.name, problem)
             self._logged = problem
+
+
+def wait_working(devices: Collection[DeviceHealth], seconds: float = 2.0) -> None:
+    """So that a daemon which says that it is ready takes a badge. A missing device delays it only this long."""
+    give_up_at = time.monotonic() + seconds
+    while any(device.problem for device in devices) and time.monotonic() < give_up_at:
+        time.sleep(0.02)
 
 
 @dataclass(frozen=True)
@@ -129,6 +136,7 @@ def open_panel(settings: PanelSettings | None, chip: str | None) -> Iterator[Pan
         panel = WiegandPanel(settings, chip)
     try:
         with running("panel", panel.run):
+            wait_working([panel.health])
             yield panel
     finally:
         panel.health.problem = "It has been stopped."

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from mgface_edge.credentials import BadgeRead, PinEntered
 from mgface_edge.events import OPENED, AdminUnlock, Alarm, Decision, Event, LockAnswered, Prompt
 from mgface_edge.faults import Fault
+from mgface_edge.hardware.panel import wait_working
 from mgface_edge.readers.reader import BadgeReader, Feedback, Handler, ReaderDriver
 from mgface_edge.readers.settings import ReaderSettings
 from mgface_edge.tasks import running
@@ -39,6 +40,7 @@ def open_readers(settings: Sequence[ReaderSettings], chip: str | None, handle: H
     with ExitStack() as stack:
         for number, driver in enumerate(readers.drivers, 1):
             stack.enter_context(running(f"reader-{number}", driver.run))
+        wait_working([reader.health for reader in readers.all])
         yield readers
 
 
