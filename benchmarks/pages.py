@@ -35,7 +35,6 @@ from mgface_edge.demo.portraits import find_portraits
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.home import find_home
 from mgface_edge.people.crops import pack_vector
-from mgface_edge.people.person import Person, new_person_id
 from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.store import Store
 from mgface_edge.web.console.routes import ROUTES
@@ -43,6 +42,7 @@ from support import site as many_doors
 from support.broker import Mosquitto
 from support.command import Cli
 from support.pages import Site, path_of
+from support.scenes import room
 
 MEMBER, STRANGER = "Grace Hopper", "Eileen Collins"
 ROUNDS, APPROACHES = 4, 8
@@ -73,7 +73,7 @@ def site_of(people: int, doors: int = 1) -> Iterator[Site]:
 def add_crowd(home: Path, size: int) -> None:
     """One in ten has an end date, and one in a hundred is past it."""
     bundle, today = Bundle.open(home), date.today()
-    crowd = [*log_queries.PEOPLE, *(Person(new_person_id(), f"Person {n}") for n in range(200, size))]
+    crowd = log_queries.PEOPLE[:size]
     with Store(home).writing() as gallery:
         crop = gallery.record(gallery.people()[0]).samples[0].crop
         for number, (person, template) in enumerate(zip(crowd, synthetic_templates(bundle, size), strict=True)):
@@ -153,12 +153,16 @@ def load() -> None:
 
 def memory() -> None:
     with site_of(1000) as site:
+        site.camera.show(room())
         site.start(screen=True, admin=True, liveness__enabled=True)
 
         def report(title: str) -> None:
             print(f"Peak memory {title}: {site.daemon.peak_memory_mb:.0f} MB")
 
-        site.show(MEMBER)
+        site.daemon.wait_output("Learned the doorway")
+        site.show(MEMBER, height_px=360, on=room())
+        time.sleep(5)
+        site.camera.show(room())
         site.heard.wait("decision")
         report("with nobody looking")
         client, csrf = site.client()
