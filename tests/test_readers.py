@@ -180,6 +180,18 @@ def test_a_card_shown_during_an_outage_never_arrives(tmp_path, outage):
         assert set(texts(heard)) == {"2:2"}
 
 
+def test_a_dead_reader_does_not_hold_up_another_on_its_bus(tmp_path):
+    with FarReader(tmp_path) as far, listening(far.settings | {"address": 7}, far.settings, online=False) as started:
+        readers, heard = started
+        wait_for(lambda: readers.faults() == ["reader_offline"] and readers.all[1].health.problem is None)
+        for number in range(1, 9):  # through a few attempts to reconnect the dead one
+            far.show(f"1:{number}")
+            time.sleep(0.6)
+        wait_for(lambda: "1:8" in texts(heard))
+        assert texts(heard) == [f"1:{number}" for number in range(1, 9)]
+        assert readers.faults() == ["reader_offline"]
+
+
 @pytest.mark.parametrize("far_end", [{"key": KEY[::-1]}, {"key": None}, {"key": None, "new": True}])
 def test_a_reader_without_our_key_is_not_heard(tmp_path, monkeypatch, far_end):
     monkeypatch.setattr("mgface_edge.hardware.panel.CONNECT_SECONDS", 1.5)
