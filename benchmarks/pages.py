@@ -41,7 +41,7 @@ from mgface_edge.web.console.routes import ROUTES
 from support import site as many_doors
 from support.broker import Mosquitto
 from support.command import Cli
-from support.pages import Site, path_of
+from support.pages import ConsoleRig, path_of
 from support.scenes import room
 
 MEMBER, STRANGER = "Grace Hopper", "Eileen Collins"
@@ -52,7 +52,7 @@ PAGES = [route for route in ROUTES if "GET" in route.methods]
 
 
 @contextmanager
-def site_of(people: int, doors: int = 1) -> Iterator[Site]:
+def site_of(people: int, doors: int = 1) -> Iterator[ConsoleRig]:
     with (
         tempfile.TemporaryDirectory() as scratch,
         Mosquitto(Path(scratch)) as broker,
@@ -67,7 +67,7 @@ def site_of(people: int, doors: int = 1) -> Iterator[Site]:
                 others.add(name, token)
             others.wait_settled()
         add_crowd(cli.home, people - 1)
-        yield Site(cli, broker, PORTRAITS, Path(scratch))
+        yield ConsoleRig(cli, broker, PORTRAITS, Path(scratch))
 
 
 def add_crowd(home: Path, size: int) -> None:
@@ -83,7 +83,7 @@ def add_crowd(home: Path, size: int) -> None:
             gallery.put(PersonRecord(person, 1, (sample,)))
 
 
-def cpu_seconds(site: Site) -> float:
+def cpu_seconds(site: ConsoleRig) -> float:
     return sum(psutil.Process(site.daemon.process.pid).cpu_times()[:2])
 
 

@@ -75,7 +75,7 @@ def is_listening(port) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-class Site:
+class ConsoleRig:
     def __init__(self, cli, broker, portraits, folder):
         self.cli, self.home, self.broker, self.heard = cli, cli.home, broker, broker.listen()
         self.admin = Admin.local(self.home)
@@ -129,3 +129,6 @@ class Site:
         page.keyboard.press("Tab")
         page.keyboard.type(PASSWORD)
         page.keyboard.press("Enter")
+
+
+Site = ConsoleRig

@@ -8,13 +8,13 @@ from playwright.sync_api import sync_playwright
 
 from support.broker import Mosquitto
 from support.command import Cli
-from support.pages import Site
+from support.pages import ConsoleRig
 from support.waiting import PATIENCE_SECONDS
 
 
 @pytest.fixture
 def site(cli, home, broker, portraits, tmp_path):
-    return Site(cli, broker, portraits, tmp_path)
+    return ConsoleRig(cli, broker, portraits, tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def office(request, needs_mosquitto, converted_home, portraits, tmp_path_factory
     shutil.copytree(converted_home, folder / "home")
     (folder / "home/config.toml").write_text(getattr(request.module, "CONFIG", "[rules]"))
     with Mosquitto(folder) as broker, closing(Cli(folder / "home")) as cli:
-        running = Site(cli, broker, portraits, folder)
+        running = ConsoleRig(cli, broker, portraits, folder)
         running.start(admin=True)
         yield running
         assert "Traceback" not in running.daemon.output

@@ -146,7 +146,7 @@ def test_neither_a_failing_page_nor_idle_connections_stop_the_door(site, portrai
         assert site.heard.wait("unlock", 1)
 
 
-def test_a_helper_that_dies_costs_one_request_and_none_outlives_the_daemon(site, portraits):
+def test_a_worker_that_dies_costs_one_request_and_none_outlives_the_daemon(site, portraits):
     site.start(admin=True)
     client, csrf = site.client()
 
@@ -164,9 +164,9 @@ def test_a_helper_that_dies_costs_one_request_and_none_outlives_the_daemon(site,
 
     worker().kill()
     assert "broke off" in ask() and "Nobody is enrolled" in ask()
-    helper = worker()
+    last = worker()
     site.daemon.kill()
-    wait_for(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE, "the helper to end")
+    wait_for(lambda: not last.is_running() or last.status() == psutil.STATUS_ZOMBIE, "the worker to end")
 
 
 def test_sessions_and_lockouts_end_in_time(empty_home):

@@ -59,15 +59,15 @@ def test_a_masked_member_leads_a_stranger_is_nobody_and_bad_files_are_named(
 
 @pytest.mark.parametrize("region", [LEFT_EYE, RIGHT_EYE], ids=lambda region: region.name)
 def test_an_eye_from_someone_else_no_longer_speaks_for_the_face_it_is_in(bundle, portraits, region):
-    studio = PhotoAnalyzer(bundle)
-    crops = {name: studio.subject_of_photo(file.read_bytes()).crop for name, file in portraits.items()}
-    people = {name: [Template(name, studio.maker.make(crop))] for name, crop in crops.items()}
+    analyzer = PhotoAnalyzer(bundle)
+    crops = {name: analyzer.subject_of_photo(file.read_bytes()).crop for name, file in portraits.items()}
+    people = {name: [Template(name, analyzer.maker.make(crop))] for name, crop in crops.items()}
     box = np.s_[region.top : region.top + region.height, region.left : region.left + region.width]
     patched = crops[GRACE].copy()
     patched[box] = crops[EILEEN][box]
 
     def shares(crop):
-        found = explain(bundle, studio.encoder, crop, studio.encoder.encode(crop), people)
+        found = explain(bundle, analyzer.encoder, crop, analyzer.encoder.encode(crop), people)
         return {name: next(one.share for one in own if one.region == region) for name, own in found.items()}
 
     whole, swapped = shares(crops[GRACE]), shares(patched)

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from mgface_edge.admin import door
 from support.command import Cli
 from support.osdp_devices import FarReader
-from support.pages import ADMIN, Site, follow, is_listening, notice, press, set_admin
+from support.pages import ADMIN, ConsoleRig, follow, is_listening, notice, press, set_admin
 from support.people import put
 from support.waiting import wait_for
 
@@ -29,7 +29,7 @@ def back(site, reader, converted_home, portraits, tmp_path):
     (tmp_path / "back/home/config.toml").write_text(reader.toml("[[readers]]"))
     with closing(Cli(tmp_path / "back/home")) as cli:
         cli("doors", "join", token)
-        joined = Site(cli, site.broker, portraits, tmp_path / "back")
+        joined = ConsoleRig(cli, site.broker, portraits, tmp_path / "back")
         joined.start()
         wait_for(lambda: is_listening(site.console_port) and not joined.faults(), "the site")
         yield joined

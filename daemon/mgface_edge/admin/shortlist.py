@@ -11,6 +11,7 @@ from mgface_edge.admin.enrolment import analyzer_for
 from mgface_edge.domain import FaceFeatures, Image, Match
 from mgface_edge.errors import UserError
 from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.settings import MatchingSettings
 from mgface_edge.people.store import Store
 
 if TYPE_CHECKING:
@@ -29,17 +30,19 @@ def prepare(admin: Admin, model_id: str) -> None:
 @action(Role.RECEPTION)
 def make_shortlist(admin: Admin, picture: bytes | Image, model_id: str, match: Matching) -> "Shortlist":
     """`picture` is a photo's file, or an aligned face from the door. `match` searches the gallery of `model_id`."""
-    result = worker.run(partial(_rank, admin.home, model_id, picture), match)
+    result = worker.run(partial(_rank, admin.home, model_id, admin.config().matching, picture), match)
     if result.face:
         admin.audit("shortlist_shown", source="photo" if isinstance(picture, bytes) else "door")
     return result
 
 
-def _rank(home: Path, model_id: str, picture: bytes | Image, match: Matching) -> "Shortlist":
+def _rank(
+    home: Path, model_id: str, settings: MatchingSettings, picture: bytes | Image, match: Matching
+) -> "Shortlist":
     from mgface_edge.people.shortlist.shortlister import Shortlister
 
     bundle, analyzer = _models(home, model_id)
-    shortlister = Shortlister(Store(home), bundle, analyzer, match)
+    shortlister = Shortlister(Store(home), bundle, analyzer, match, settings=settings)
     if isinstance(picture, bytes):
         return shortlister.of_photo(picture)
     return shortlister.of_face(picture, analyzer.encoder.encode(picture))

@@ -58,7 +58,7 @@ def serve(
             on_failure()
             raise
 
-    class Server(uvicorn.Server):
+    class PageServer(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
             return await super().on_tick(counter) or stopped.is_set() or (counter % 10 == 0 and not wanted())
 
@@ -81,4 +81,4 @@ def serve(
     )
     config.load()
     config.ssl = tls
-    Server(config).run([port])
+    PageServer(config).run([port])
