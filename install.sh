@@ -291,8 +291,11 @@ go_back() {
 # The first release takes an empty file for a new gallery.
 old_opens_gallery() { [[ -s $DOOR_HOME/gallery.db ]] && as_service "$OLD/bin/mgface-edge" people list >/dev/null; }
 
-# HOME
-admin_log() { as_service env MGFACE_HOME="$1" "$OLD/bin/mgface-edge" log --kind admin --json; }
+# HOME: the times of its last admin actions.
+admin_log() {
+    as_service env MGFACE_HOME="$1" "$OLD/bin/mgface-edge" log --kind admin --json 2>/dev/null |
+        sed -E 's/.*"time": ?("[^"]*").*/\1/'
+}
 
 # The new version left a gallery that the old one can't read. The copy lacks whatever an admin has done since.
 restore_gallery() {

@@ -78,15 +78,16 @@ class Stream(Capture):
         self._stack.close()
 
     def _skip_backlog(self) -> bool:
-        """Until a picture had to be waited for: those that queued up come much faster than their timestamps."""
-        give_up_at = time.monotonic() + _CATCH_UP_SECONDS
+        """Until two pictures in a row had to be waited for. Those that queued up come at once."""
+        give_up_at, awaited = time.monotonic() + _CATCH_UP_SECONDS, 0
         while (began := time.monotonic()) < give_up_at:
             position, worked = self._position_seconds, time.thread_time()
             if not self._capture.grab():
                 break
             waited = time.monotonic() - began - (time.thread_time() - worked)
             interval = self._position_seconds - position if self._has_timestamps else _SHORTEST_INTERVAL_SECONDS
-            if 0 < interval < 2 * waited:
+            awaited = awaited + 1 if 0 < interval < 2 * waited else 0
+            if awaited == 2:  # one wait may be a busy CPU's
                 return True
         return False
 
