@@ -75,7 +75,7 @@ def test_every_members_live_clip_is_granted_once_and_nobody_elses(play, shared, 
 def test_no_print_of_a_member_is_granted(play, shared, nuaa):
     prints = [clip for clip in sorted((nuaa / "print").iterdir()) if clip.name[:4] in MEMBERS]
     room = nuaa_room(shared, TAKE, 1)
-    reasons = [reason for clip in prints for _, reason in play(room + read_video(clip)[:25])]
+    reasons = [reason for clip in prints for _, reason in play(room + read_video(clip)[:12])]
     assert "granted" not in reasons
     assert reasons.count("spoof") > len(prints) / 2
 

@@ -50,7 +50,7 @@ def test_a_face_that_stays_is_followed_without_searching_the_whole_picture(watch
     assert detection.standing_since == detection.first_seen_at
 
 
-def test_a_dark_frame_or_a_jump_keeps_the_track_but_calls_for_a_new_look(watch, portraits):
+def test_a_dark_frame_or_a_jump_keeps_the_track_but_counts_as_unsteady(watch, portraits):
     left, right = (standing(portraits["Grace Hopper"], centre=(x, 240)) for x in (150, 490))
     first = watch.play([left] * 3).nearest
     assert first.steady_since == first.first_seen_at
@@ -60,7 +60,7 @@ def test_a_dark_frame_or_a_jump_keeps_the_track_but_calls_for_a_new_look(watch, 
     assert watch.play([EMPTY] * 50 + [right]).nearest.track != first.track
 
 
-def test_another_face_in_the_same_place_calls_for_a_new_look_at_once(watch, portraits):
+def test_another_face_in_the_same_place_counts_as_unsteady_at_once(watch, portraits):
     face = watch.play([standing(portraits["Grace Hopper"])]).nearest.face
     other = watch.play([EMPTY, standing(portraits["Eileen Collins"])]).nearest.face
     scale = face.size_px / other.size_px

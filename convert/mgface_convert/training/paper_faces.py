@@ -41,7 +41,7 @@ def on_a_phone(portrait: Image, behind: Image, rng: Generator) -> Image:
     half = np.array([rng.uniform(56, 84), rng.uniform(85, 140)])
     middle, bezel = rng.normal(side / 2, [5, 12]), rng.uniform(4, 14)
     layers = (np.full_like(portrait, rng.choice([15, 30, 50, 220])), bezel), (portrait, 0)
-    picture, angle = np.ascontiguousarray(np.rot90(behind, rng.integers(1, 4))), rng.normal(0, 4)
+    picture, angle = np.ascontiguousarray(np.rot90(behind, int(rng.integers(1, 4)))), rng.normal(0, 4)
     for layer, border in layers:
         corners = cv2.boxPoints((tuple(middle), tuple(2 * (half + border)), angle))
         cover = cv2.fillPoly(np.zeros((side, side), np.uint8), [corners.astype(np.int32)], 255, cv2.LINE_AA)
@@ -54,7 +54,7 @@ def beside_a_frame(portrait: Image, rng: Generator) -> Image:
     """A door frame, a wall or the picture's own edge, on one side of the head or above it."""
     picture = portrait.copy()
     colour = rng.uniform(0, 255) * rng.normal(1, 0.08, 3) * (rng.random() < 0.7)
-    np.rot90(picture, rng.integers(4))[:, : rng.integers(8, 44)] = np.clip(colour, 0, 255)
+    np.rot90(picture, int(rng.integers(4)))[:, : rng.integers(8, 44)] = np.clip(colour, 0, 255)
     return picture
 
 

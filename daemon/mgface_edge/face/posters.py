@@ -14,8 +14,8 @@ _LATER_SECONDS = 30.0
 _FORGET_SECONDS = 24 * 3600.0
 _MAX_POSTERS = 32
 _SAME_PLACE_FACES = 0.2
-_UNMOVED = 0.96  # correlation of the picture in one fixed box
-_UNMOVED_IN_ANY_LIGHT = 0.7
+# Correlations of the picture in one fixed box. The longer it has held, the more noise and changed light are allowed.
+_FROZEN, _UNMOVED, _UNMOVED_IN_ANY_LIGHT = 0.96, 0.85, 0.7
 
 
 @dataclass(eq=False)
@@ -24,6 +24,8 @@ class _StillFace:
     pattern: Floats
     since: float
     seen_at: float
+    frozen: bool
+    """It has been exactly the same since the camera started."""
 
 
 class Posters:
@@ -35,35 +37,34 @@ class Posters:
         """Which of the frame's faces are posters."""
         at = frame.captured_at
         self._started_at = min(self._started_at, at)
-        posters = []
+        posters, starting = [], at - self._started_at < _AT_START_SECONDS
         for face in faces:
             there = [still for still in self._still if _same_place(still.face, face)]
-            unmoved = next((still for still in there if _is_unmoved(still, frame.image)), None)
+            unmoved = next((still for still in there if _check_unmoved(still, frame.image)), None)
             if unmoved:
                 unmoved.seen_at = at
-                if self._is_poster(unmoved):
+                if _is_poster(unmoved):
                     posters.append(face)
             else:
                 self._still = [still for still in self._still if still not in there or _is_settled(still)]
-                self._still.append(_StillFace(face, _pattern(frame.image, face), at, at))
+                self._still.append(_StillFace(face, _pattern(frame.image, face), at, at, starting))
         # People pass in front of a poster, but any other face that is out of sight has moved.
-        kept = [
-            still for still in self._still if at - still.seen_at <= (_FORGET_SECONDS if self._is_poster(still) else 1.5)
-        ]
+        kept = [still for still in self._still if at - still.seen_at <= (_FORGET_SECONDS if _is_poster(still) else 1.5)]
         self._still = sorted(kept, key=lambda still: still.since - still.seen_at)[:_MAX_POSTERS]
         return posters
 
-    def _is_poster(self, still: _StillFace) -> bool:
-        from_the_start = still.since - self._started_at < _AT_START_SECONDS
-        return still.seen_at - still.since >= (_AT_START_SECONDS if from_the_start else _LATER_SECONDS)
+
+def _is_poster(still: _StillFace) -> bool:
+    return still.seen_at - still.since >= (_AT_START_SECONDS if still.frozen else _LATER_SECONDS)
 
 
 def _is_settled(still: _StillFace) -> bool:
     return still.seen_at - still.since >= _LATER_SECONDS
 
 
-def _is_unmoved(still: _StillFace, image: Image) -> bool:
+def _check_unmoved(still: _StillFace, image: Image) -> bool:
     correlation = float(_pattern(image, still.face) @ still.pattern)
+    still.frozen &= correlation >= _FROZEN
     return correlation >= (_UNMOVED_IN_ANY_LIGHT if _is_settled(still) else _UNMOVED)
 
 

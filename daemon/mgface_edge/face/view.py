@@ -78,7 +78,7 @@ class View:
         if (unshifted := self.share_seen_in(other)) > 0.6:
             return self
         shift, _ = cv2.phaseCorrelate(np.clip(self.edges, -0.05, 0.05), np.clip(other.edges, -0.05, 0.05))
-        if not np.hypot(*shift) <= _MAX_SHAKE_PX:
+        if not np.linalg.norm(shift) <= _MAX_SHAKE_PX:
             return self
         matrix = np.column_stack([np.eye(2), shift])
         edges, usable = (
