@@ -1,7 +1,7 @@
 """Adding people and their pictures: from a folder or a stick in this process, from uploads in the worker."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -121,7 +121,7 @@ def take_pictures(
     def measure(picture: bytes) -> float:
         return worker.run(partial(_head_turn, admin.home, picture), show)
 
-    door = door or admin.config().door.name
+    door = door or _own_door(admin)
     admin.audit("camera_used", door=door)
     return capture((doors.camera_picture(admin, door) for _ in itertools.count()), measure, say)
 
@@ -130,20 +130,20 @@ def take_pictures(
 def take_pictures_here(admin: Admin, camera: CameraSettings, door: str | None, say: Callable[[str], None]) -> Photos:
     """For the command line: through the daemon if it runs, since it holds the camera."""
 
-    def pictures() -> Iterator[bytes | None]:
+    def pictures() -> Generator[bytes | None, None, None]:
         try:
             while True:
-                yield doors.camera_picture(admin, door or admin.config().door.name)
+                yield doors.camera_picture(admin, door or _own_door(admin))
         except NotRunning:
             if door:
                 raise
         from mgface_edge.camera.feed import open_feed
 
         with open_feed(camera) as feed:
-            yield from (frame and cv2.imencode(".png", frame.image)[1].tobytes() for frame in feed)
+            yield from (cv2.imencode(".png", frame.image)[1].tobytes() if frame else None for frame in feed)
 
     measure = partial(head_turn, PhotoAnalyzer(Bundle.open(admin.home)))
-    with closing(pictures()) as source:  # type: ignore[type-var]
+    with closing(pictures()) as source:
         return capture(source, measure, say)
 
 
@@ -198,6 +198,12 @@ def _analyzer(home: Path, model_id: str) -> tuple[Bundle, PhotoAnalyzer]:
 def _head_turn(home: Path, picture: bytes, show: Callable[[bytes], None]) -> float:
     show(thumbnail(picture))
     return head_turn(analyzer_for(home)[1], picture)
+
+
+def _own_door(admin: Admin) -> str:
+    if not (door := admin.ask("status")["door"]):
+        raise UserError("This computer has no camera", "Choose a door.")
+    return door
 
 
 def _newcomer(details: Details) -> Applicant:

@@ -105,7 +105,7 @@ def preview(source: Source, sync: bool) -> Preview:
             report=enrol.preview(source.home, plan),
             photos=sum(len(applicant.photos) for applicant in plan.applicants),
             unlisted=unlisted,
-            large_cut=large_cut and large_cut.cause,
+            large_cut=large_cut.cause if large_cut else None,
         )
     except UserError as problem:
         return replace(shown, problem=problem)

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from functools import partial
 from itertools import islice
 from typing import get_args
@@ -19,6 +19,7 @@ from mgface_edge.audit.report import Row
 from mgface_edge.audit.times import parse_period
 from mgface_edge.audit.wording import CODES
 from mgface_edge.errors import UsageError
+from mgface_edge.people.store import Store
 
 EXPORT_ROWS_A_JOB = 10_000
 HISTORY_ROWS = 10
@@ -51,7 +52,7 @@ class LogPage:
 def search(admin: Admin, filters: LogFilter, before: int | None = None, limit: int = 50) -> LogPage:
     query = _query(admin, filters)
     entries = list(find(admin.home, replace(query, before_number=before, limit=limit + 1)))[::-1]
-    rows = report.page_rows(admin.home, entries[:limit], admin.config().rules.zone)
+    rows = report.page_rows(admin.home, entries[:limit], _zone(admin))
     return LogPage(rows, rows[-1]["number"] if len(entries) > limit else None, _gaps(admin, query))
 
 
@@ -60,7 +61,7 @@ def read(
     admin: Admin, filters: LogFilter, limit: int | None, idle: Callable[[], object] | None = None
 ) -> tuple[Iterator[Row], list[str]]:
     """The rows, oldest first, and why they may lack entries. With `idle`, new ones follow for ever."""
-    query, names, zone = replace(_query(admin, filters), limit=limit), Names(admin.home), admin.config().rules.zone
+    query, names, zone = replace(_query(admin, filters), limit=limit), Names(admin.home), _zone(admin)
     entries = report.follow(admin.home, query, idle) if idle else find(admin.home, query)
     return (report.named_row(entry, names, zone) for entry in entries), _gaps(admin, query)
 
@@ -73,7 +74,7 @@ def entries_after(admin: Admin, number: int | None, limit: int = 200) -> tuple[l
         return [], newest
     with closing(find(admin.home, Query(after_number=number if number < newest else 0))) as found:  # else a new log
         entries = list(islice(found, limit))
-    return report.page_rows(admin.home, entries, admin.config().rules.zone), entries[-1].number if entries else newest
+    return report.page_rows(admin.home, entries, _zone(admin)), entries[-1].number if entries else newest
 
 
 @action(Role.ADMIN)
@@ -81,7 +82,7 @@ def export_csv(admin: Admin, filters: LogFilter) -> Iterator[bytes]:
     """The console's rows, newest first. The worker formats them: here, a million would slow the door."""
     from mgface_edge.admin import worker
 
-    query, zone = replace(_query(admin, filters), limit=EXPORT_ROWS_A_JOB), admin.config().rules.zone
+    query, zone = replace(_query(admin, filters), limit=EXPORT_ROWS_A_JOB), _zone(admin)
     gaps = _gaps(admin, query)
     admin.audit("log_exported")
 
@@ -105,7 +106,7 @@ def door_names(admin: Admin) -> list[str]:
 @action(Role.VIEWER)
 def person_history(admin: Admin, person_id: str) -> History:
     history, attempts = history_of(admin.home, person_id)
-    return replace(history, rows=report.page_rows(admin.home, attempts[:HISTORY_ROWS], admin.config().rules.zone))
+    return replace(history, rows=report.page_rows(admin.home, attempts[:HISTORY_ROWS], _zone(admin)))
 
 
 @action(Role.VIEWER)
@@ -116,12 +117,21 @@ def second_tries(admin: Admin) -> list[History]:
     return [replace(one, name=person.name) for one in often if (person := names.get(one.person_id))]
 
 
+def _zone(admin: Admin) -> tzinfo | None:
+    """A joined door may have its time zone from the owner."""
+    if not Store(admin.home).is_copy:
+        return admin.config().rules.zone
+    from mgface_edge.admin.rules import rules_in_force
+
+    return rules_in_force(admin).zone
+
+
 def _query(admin: Admin, filters: LogFilter) -> Query:
     reasons = filters.reasons
     if not CODES.issuperset(reasons):
         reasons = _among(reasons, {*CODES, *distinct(admin.home, "reason")}, "reason")
     return Query(
-        *parse_period(filters.since, filters.until, datetime.now(UTC), admin.config().rules.zone),
+        *parse_period(filters.since, filters.until, datetime.now(UTC), _zone(admin)),
         person_ids=() if filters.person is None else Names(admin.home).find(filters.person),
         reasons=reasons,
         kinds=_among(filters.kinds, get_args(Kind), "kind of entry"),

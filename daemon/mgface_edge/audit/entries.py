@@ -236,9 +236,13 @@ def _where(database: sqlite3.Connection, query: Query) -> tuple[str, list[Any]]:
 
 
 def _narrowed(database: sqlite3.Connection, span: list[int], first: int, last: int) -> tuple[int, int]:
-    """The entry numbers between which a span of time lies."""
-    low, high = database.execute("SELECT min(id), max(id) FROM entries WHERE time_ms BETWEEN ? AND ?", span).fetchone()
-    return max(first, low or 0), min(last, high or 0)
+    """The entry numbers between which a span of time lies: nearly those of its two ends, unless the clock stepped."""
+    within = "FROM entries WHERE time_ms BETWEEN ? AND ?"
+    ends = f"SELECT (SELECT id {within} ORDER BY time_ms LIMIT 1), (SELECT id {within} ORDER BY time_ms DESC LIMIT 1)"
+    low, high = database.execute(ends, span * 2).fetchone()
+    strays = database.execute(f"SELECT min(id), max(id) {within} AND +id NOT BETWEEN ? AND ?", [*span, low, high])
+    numbers = [number for number in (low, high, *strays.fetchone()) if number] or [0]
+    return max(first, min(numbers)), min(last, max(numbers))
 
 
 def from_row(row: tuple[Any, ...]) -> Entry:

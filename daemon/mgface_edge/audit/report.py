@@ -52,7 +52,8 @@ def to_row(entry: Entry, name_of: Callable[[str], str | None], zone: tzinfo | No
 
 def named_row(entry: Entry, names: Names, zone: tzinfo | None) -> Row:
     person = names.get(entry.person_id)
-    return to_row(entry, lambda _: person and person.name, zone) | {"staff_id": person and person.staff_id}
+    name, staff_id = (person.name, person.staff_id) if person else (None, None)
+    return to_row(entry, lambda _: name, zone) | {"staff_id": staff_id}
 
 
 def page_rows(home: Path, entries: list[Entry], zone: tzinfo | None) -> list[Row]:

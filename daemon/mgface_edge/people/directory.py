@@ -13,6 +13,8 @@ from mgface_edge.people.reader import GalleryPosition, Reader
 class Directory:
     """Any thread may use it. A look-up never waits for `catch_up`."""
 
+    _position: GalleryPosition
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._forget_everyone()
@@ -81,7 +83,7 @@ class Directory:
                 del self._holders[credential]
 
     def _forget_everyone(self) -> None:
-        self._position: GalleryPosition = GalleryPosition()
+        self._position = GalleryPosition()
         self.damaged: dict[str, str | None] = {}
         """The ids and names of those whose records can't be read."""
         self._people: dict[str, Person] = {}

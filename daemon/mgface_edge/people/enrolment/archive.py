@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 from mgface_edge.errors import UserError
 from mgface_edge.people.enrolment.photos import MAX_FILE_BYTES, BadPhoto, file_too_large
@@ -32,9 +31,9 @@ class _Bounded(io.BufferedReader):
         return super().read(size)
 
 
-def open_zip(name: Path, file: IO[bytes]) -> zipfile.ZipFile:
+def open_zip(name: Path, file: io.RawIOBase | io.BufferedIOBase) -> zipfile.ZipFile:
     """Raises BadZipFile if it is none."""
-    packed, bounded = file.seek(0, io.SEEK_END), _Bounded(file)  # type: ignore[type-var]
+    packed, bounded = file.seek(0, io.SEEK_END), _Bounded(file)
     try:
         try:
             archive = zipfile.ZipFile(bounded, metadata_encoding="utf-8")  # macOS writes UTF-8 without saying so
@@ -56,7 +55,7 @@ def open_zip(name: Path, file: IO[bytes]) -> zipfile.ZipFile:
     return archive
 
 
-def zipped_files(name: Path, file: IO[bytes]) -> dict[str, Callable[[], bytes]]:
+def zipped_files(name: Path, file: io.RawIOBase | io.BufferedIOBase) -> dict[str, Callable[[], bytes]]:
     """A reader for each file, by its path in the zip. Nothing is written to disk."""
     try:
         archive = open_zip(name, file)
