@@ -19,6 +19,7 @@ folder. `configs/` in the repository holds examples.
 SCHEMA = Config.model_json_schema()
 KINDS = {"boolean": "true or false", "string": "text", "integer": "whole number", "number": "number"}
 FORMATS = {"path": "path", "date": "date", "ipvanyaddress": "IP address"}
+FIRST_TABLE: dict[str, str] = {}
 
 
 def resolved(field: dict[str, Any]) -> dict[str, Any]:
@@ -29,6 +30,8 @@ def resolved(field: dict[str, Any]) -> dict[str, Any]:
 
 
 def values(field: dict[str, Any]) -> str:
+    if "prefixItems" in field:
+        return f"{len(field['prefixItems'])} numbers"
     if field["type"] == "array":
         return f"list of {values(resolved(field['items']))}"
     if "enum" in field:
@@ -42,7 +45,7 @@ def values(field: dict[str, Any]) -> str:
 
 def table(heading: str, name: str, section: dict[str, Any]) -> Iterator[str]:
     yield f"\n## `{heading}`\n\n| Key | Values | Default | Meaning |\n|---|---|---|---|"
-    nested = {}
+    nested, repeats = {}, {}
     for key, field in section["properties"].items():
         field = resolved(field)
         if "properties" in field:
@@ -52,7 +55,14 @@ def table(heading: str, name: str, section: dict[str, Any]) -> Iterator[str]:
             nested[f"[[{name}.{key}]]"] = item
         kind = "tables, as below" if "properties" in item else values(field)
         default = "unset" if field.get("default") is None else f"`{json.dumps(field['default'])}`"
-        yield f"| `{key}` | {kind} | {default} | {field['description']} |"
+        default = "required" if key in section.get("required", ()) else default
+        row = f"| `{key}` | {kind} | {default} | {field['description']} |"
+        if (first := FIRST_TABLE.setdefault(row, heading)) == heading:
+            yield row
+        else:
+            repeats.setdefault(first, []).append(f"`{key}`")
+    for first, keys in repeats.items():
+        yield f"\nAlso, as in `{first}`: {', '.join(keys)}."
     for inner, item in nested.items():
         yield from table(inner, inner.strip("[]"), item)
 

@@ -65,8 +65,8 @@ def test_the_config_reference_is_current():
     assert made.stdout == (ROOT / "docs/reference/config.md").read_text(), f"run `make docs`\n{made.stderr}"
 
 
-def test_every_test_that_the_docs_point_to_exists():
-    named = set(re.findall(r"`(test_\w+)`", "".join(page.read_text() for page in PAGES)))
+def test_every_test_that_the_list_of_faults_names_exists():
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "tests/README.md").read_text()))
     written = re.findall(r"^def (test_\w+)", "".join(map(Path.read_text, ROOT.glob("tests/**/*.py"))), re.MULTILINE)
     assert named and named - set(written) == set()
 

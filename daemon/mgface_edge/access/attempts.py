@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from mgface_edge.access.guessing import GuessLimiter
-from mgface_edge.access.policy import MASK_REFUSALS, AccessPolicy, Verdict
+from mgface_edge.access.policy import MASK_REFUSALS, AccessPolicy, PolicyResult
 from mgface_edge.clock import Moment
 from mgface_edge.credentials import BadgeRead, Credential, CredentialKind, FaceCredential, PassScanned, PinEntered
 from mgface_edge.events import Prompt
@@ -188,5 +188,5 @@ class Attempts:
         attempt.missing = verdict.missing(attempt.shown)
         return Reason.SECOND_FACTOR_MISSING if attempt.missing else Reason.CREDENTIAL_NOT_ACCEPTED
 
-    def _check(self, person: Person, masked: bool | None = None, qr_pass: QrPass | None = None) -> Verdict:
+    def _check(self, person: Person, masked: bool | None = None, qr_pass: QrPass | None = None) -> PolicyResult:
         return self._policy().check(person, self._moment(), masked, qr_pass)

@@ -27,7 +27,7 @@ class OwnerPolicy:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PolicyResult:
     refusals: tuple[Reason, ...]
     """Every reason why not, the gravest first."""
     combinations: frozenset[frozenset[str]] = DEFAULT_CREDENTIALS
@@ -75,11 +75,11 @@ class AccessPolicy:
 
     def check(
         self, person: Person, moment: Moment, masked: bool | None = None, qr_pass: QrPass | None = None
-    ) -> Verdict:
+    ) -> PolicyResult:
         """`masked` is None when no face was seen, and then the mask policy says nothing."""
         refusals: list[Reason | None] = [Reason.LOCKDOWN if self.locked_down else None]
         if self.owner and (self.owner.stale or not self.owner.rules):
-            return Verdict((*filter(None, refusals), Reason.ROSTER_STALE))
+            return PolicyResult((*filter(None, refusals), Reason.ROSTER_STALE))
         refusals.append(Reason.SUSPENDED if person.suspended else None)
         required: list[set[frozenset[str]]] = []
         for layer in self._layers:
@@ -98,7 +98,7 @@ class AccessPolicy:
             if layer.mask == ("forbidden" if masked else "required"):
                 refusals.append(Reason(f"mask_{layer.mask}"))
         combinations = frozenset(one | other for one in required[0] for other in required[-1]) if required else None
-        return Verdict(tuple(dict.fromkeys(filter(None, refusals))), combinations or DEFAULT_CREDENTIALS)
+        return PolicyResult(tuple(dict.fromkeys(filter(None, refusals))), combinations or DEFAULT_CREDENTIALS)
 
     def terms_for(self, person: Person) -> tuple[frozenset[Allow], ...]:
         """The rules that bear on this person at this door, without their names: equal terms give equal access."""

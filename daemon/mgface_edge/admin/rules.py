@@ -1,18 +1,19 @@
 """Asking the rules about a person, and editing the console's rules."""
 
-import difflib
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
 from mgface_edge.access.lockdown import is_locked_down
-from mgface_edge.access.policy import AccessPolicy, group_key
+from mgface_edge.access.policy import AccessPolicy
+from mgface_edge.access.preview import AccessChange, access_changes
+from mgface_edge.access.rule_checks import unmatched_names
 from mgface_edge.access.saved_rules import EDITABLE, RULES_FILE, SavedRules, joined
-from mgface_edge.access.settings import RulesSettings, minutes_of
+from mgface_edge.access.settings import RulesSettings
 from mgface_edge.admin.context import Admin, Role, action
 from mgface_edge.admin.door import status
 from mgface_edge.admin.people import find_person
@@ -75,15 +76,6 @@ class RuleBook:
     saved: RulesSettings
     version: str
     """Changes with `saved`, so that one admin can't save over another's change."""
-
-
-@dataclass(frozen=True)
-class AccessChange:
-    """People who would get in at these doors at times when they now don't (`gains`), or the other way round."""
-
-    doors: tuple[str, ...]
-    gains: list[Person]
-    loses: list[Person]
 
 
 @action(Role.VIEWER)
@@ -154,36 +146,7 @@ def preview(admin: Admin, rules: RulesSettings) -> tuple[list[AccessChange], lis
     before = replace(_policy(admin), lockdown=False)
     after = replace(before, own=joined(saved_rules(admin).from_file, rules))
     people, doors = _everyone(admin.home), _site_doors(admin, before)
-    every_rule = [rule for own in (before.own, after.own) for rule in (*own.allow, *own.limit)]
-    named = {group_key(group) for rule in every_rule for group in rule.groups or ()}
-    alike_people: dict[frozenset[str], list[Person]] = {}
-    for person in people:
-        alike_people.setdefault(frozenset(named.intersection(map(group_key, person.groups))), []).append(person)
-    alike_doors: dict[tuple[bool, ...], list[str]] = {}
-    for door in doors:
-        alike_doors.setdefault(tuple(door in (rule.doors or ()) for rule in every_rule), []).append(door)
-    days = _telling_days(before.rules, after.rules)
-    same_holidays = all(before.rules.is_holiday(day) == after.rules.is_holiday(day) for day in days)
-    effects: dict[object, tuple[bool, bool]] = {}
-    changes = []
-    for names in alike_doors.values():
-        change = AccessChange(tuple(names), [], [])
-        old, new = replace(before, door=names[0]), replace(after, door=names[0])
-        for groups, members in alike_people.items():
-            anyone = Person("", "", groups)
-            terms = old.terms_for(anyone), new.terms_for(anyone)
-            if same_holidays and terms[0] == terms[1]:
-                continue
-            if terms not in effects:
-                hours = {rule.hours for own in terms for rules in own for rule in rules}
-                moments = _telling_moments(days, hours, after.rules.zone)
-                pairs = {(_ways_in(old, anyone, moment), _ways_in(new, anyone, moment)) for moment in moments}
-                effects[terms] = any(not _covers(*pair) for pair in pairs), any(not _covers(b, a) for a, b in pairs)
-            gains, loses = effects[terms]
-            change.gains.extend(members * gains)
-            change.loses.extend(members * loses)
-        changes += [change] * bool(change.gains or change.loses)
-    return changes, list(_warnings(after.own, people, doors))
+    return access_changes(before, after, people, doors), list(unmatched_names(after.own, people, doors))
 
 
 @action(Role.ADMIN)
@@ -195,7 +158,7 @@ def save(admin: Admin, rules: RulesSettings, version: str | None = None) -> list
             raise UserError("Someone else has changed the rules meanwhile", "Reload them, and make your change again.")
         own = _write(admin, saved_rules(admin).from_file, saved.model_copy(update={"rules": rules}))
     admin.audit("rules_saved", allow=len(rules.allow), limit=len(rules.limit))
-    return list(_warnings(own, _everyone(admin.home), _site_doors(admin, _policy(admin))))
+    return list(unmatched_names(own, _everyone(admin.home), _site_doors(admin, _policy(admin))))
 
 
 @action(Role.ADMIN)
@@ -211,14 +174,14 @@ def move_config_rules(admin: Admin) -> None:
 @action(Role.VIEWER)
 def warnings_in_force(admin: Admin) -> list[str]:
     policy = _policy(admin)
-    return list(_warnings(policy.own, _everyone(admin.home), _site_doors(admin, policy)))
+    return list(unmatched_names(policy.own, _everyone(admin.home), _site_doors(admin, policy)))
 
 
 def rule_warnings(home: Path, config: Config) -> list[str]:
     """The groups and doors that rules name and that match nothing."""
     if not (config.rules.allow or config.rules.limit):
         return []
-    return list(_warnings(config.rules, _everyone(home), door_names(home, config.door.name)))
+    return list(unmatched_names(config.rules, _everyone(home), door_names(home, config.door.name)))
 
 
 def door_names(home: Path, own: str) -> list[str]:
@@ -237,25 +200,6 @@ def _everyone(home: Path) -> list[Person]:
     with Store(home).reading() as gallery:
         directory_of(home).catch_up(gallery)
     return directory_of(home).everyone()
-
-
-def _warnings(rules: RulesSettings, people: Iterable[Person], doors: list[str]) -> Iterator[str]:
-    every_rule = (*rules.allow, *rules.limit)
-    groups = {group_key(group): group for group in {group for person in people for group in person.groups}}
-    for group in dict.fromkeys(group for rule in every_rule for group in rule.groups or ()):
-        if group_key(group) not in groups:
-            yield f"A rule names the group {group!r}, which nobody is in.{_perhaps(group, groups.values())}"
-    for door in dict.fromkeys(door for rule in every_rule for door in rule.doors or ()):
-        if door not in doors:
-            yield f"A rule names the door {door!r}, which is not known here.{_perhaps(door, doors)}"
-    for door in doors if rules.allow else ():
-        if all(rule.doors and door not in rule.doors for rule in rules.allow):
-            yield f"No rule lets anyone in at the door {door!r}."
-
-
-def _perhaps(name: str, known: Iterable[str]) -> str:
-    by_key = {group_key(other): other for other in known}
-    return "".join(f" Did you mean {by_key[key]!r}?" for key in difflib.get_close_matches(group_key(name), by_key, 1))
 
 
 def _policy(admin: Admin) -> AccessPolicy:
@@ -281,31 +225,3 @@ def _write(admin: Admin, from_file: RulesSettings, saved: SavedRules) -> RulesSe
 
 def _version(saved: SavedRules) -> str:
     return hashlib.sha256(saved.model_dump_json().encode()).hexdigest()[:16]
-
-
-def _telling_days(before: RulesSettings, after: RulesSettings) -> list[date]:
-    """One day of each kind in the coming year."""
-    kinds: dict[tuple[int, ...], date] = {}
-    for day in (date.today() + timedelta(days=ahead) for ahead in range(366)):
-        holidays = (own.is_holiday(day - timedelta(days=ago)) for own in (before, after) for ago in (0, 1))
-        kinds.setdefault((day.weekday(), *holidays), day)
-    return list(kinds.values())
-
-
-def _telling_moments(days: Iterable[date], hours: Iterable[str], zone: tzinfo | None) -> Iterator[Moment]:
-    """Each time on these days at which some of these hours start or end."""
-    minutes = {0, *(minute % (24 * 60) for text in hours for minute in minutes_of(text))}
-    for day in days:
-        for minute in minutes:
-            time = start_of(datetime.combine(day, datetime.min.time()) + timedelta(minutes=minute), zone)
-            yield Moment(time, time, True)
-
-
-def _ways_in(policy: AccessPolicy, person: Person, moment: Moment) -> frozenset[frozenset[str]]:
-    verdict = policy.check(person, moment)
-    return frozenset() if verdict.refusals else verdict.combinations
-
-
-def _covers(ways: frozenset[frozenset[str]], others: frozenset[frozenset[str]]) -> bool:
-    """Whether all that opens under `others` opens under `ways` too."""
-    return all(any(way <= other for way in ways) for other in others)
