@@ -154,3 +154,9 @@ def test_no_error_shows_a_pattern(file, line):
     with pytest.raises(UsageError) as refusal:
         load_config(file(line))
     assert "match pattern" not in str(refusal.value) and "^" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("lock", "driven"), [("", False), ("[lock]", False), ('[lock]\npreset = "signed"', True)])
+def test_with_a_panel_only_a_lock_that_is_set_is_driven(tmp_path, lock, driven):
+    (tmp_path / "door.toml").write_text(f'{lock}\n[panel]\nprotocol = "wiegand"\nd0_pin = 5\nd1_pin = 6')
+    assert load_config(tmp_path / "door.toml").drives_a_lock is driven

@@ -187,6 +187,14 @@ def test_a_panel_gets_the_card_once_and_someone_without_one_is_refused():
     assert door.of_kind(LockAnswered) == [LockAnswered(door.decisions[0].id, "panel_denied")]
 
 
+def test_a_panel_gets_the_card_once_though_the_doors_own_lock_fails():
+    panel = Panel()
+    door = Door(panel=panel)
+    door.lock.outcome = "relay_failed"
+    door.show("face ann", 3, "face ann", 3, "face ann")
+    assert panel.cards == ["1:1"] and [decision.unlock for decision in door.decisions] == ["sent"]
+
+
 @pytest.mark.parametrize("answer", ["pulsed", "bad_signature", None])
 def test_each_unlock_of_a_lock_that_answers_gets_one_answer(answer):
     door = Door()

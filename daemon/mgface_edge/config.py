@@ -10,7 +10,6 @@ from typing import Any, Self, get_args
 
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from mgface_edge.access.saved_rules import SavedRules
 from mgface_edge.access.settings import RulesSettings
@@ -65,7 +64,7 @@ class Config(DoorSections):
 
     @property
     def drives_a_lock(self) -> bool:
-        return self.panel is None or "lock" in self.model_fields_set
+        return self.panel is None or bool(self.lock.model_fields_set)
 
     @model_validator(mode="after")
     def _check_wiring(self) -> Self:
@@ -156,13 +155,19 @@ def _reachable(file: Path) -> Path:
 
 
 def _read_environment() -> Layer:
+    overrides = False
+    for name in (name for name in os.environ if name.upper().startswith(_PREFIX)):
+        section, nested, _ = name[len(_PREFIX) :].lower().partition("__")
+        if nested and section not in Config.model_fields:
+            raise UsageError(f"{name} names no section of the config", "Write it as MGFACE_SECTION__KEY, or unset it.")
+        overrides |= section in Config.model_fields
+    if not overrides:  # the library takes 80 ms to set up
+        return {}
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
     class Variables(BaseSettings, Config):  # type: ignore[misc]
         pass
 
-    for name in os.environ:
-        section, nested, _ = name.removeprefix(_PREFIX).partition("__")
-        if name.startswith(_PREFIX) and nested and section.lower() not in Config.model_fields:
-            raise UsageError(f"{name} names no section of the config", "Write it as MGFACE_SECTION__KEY, or unset it.")
     try:
         return EnvSettingsSource(Variables, env_prefix=_PREFIX, env_nested_delimiter="__")()
     except RecursionError:

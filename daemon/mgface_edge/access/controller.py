@@ -261,8 +261,11 @@ class AccessController:
             answers = self._panel.send(card, earned_at + lifetime / 2, (lambda _: None) if self._lock else answer.give)
             outcome = "sent" if answers else "panel_offline"
         if self._lock:
+            panel_took_it = answers
             answers = seconds is None and self._lock.expect_answer(unlock_id, answer.give)
             outcome = self._lock.open(cause, earned_at, unlock_id, seconds)
+            if panel_took_it and outcome != "sent":  # a retry would send the card twice
+                return "sent", None
         if outcome != "sent" or not answers:
             return outcome, None
         self._answers.append(answer)

@@ -16,6 +16,7 @@ from mgface_edge.access.saved_rules import EDITABLE, RULES_FILE, SavedRules, joi
 from mgface_edge.access.settings import RulesSettings
 from mgface_edge.admin.context import Admin, Role, action
 from mgface_edge.admin.door import status
+from mgface_edge.admin.doors import list_doors
 from mgface_edge.admin.people import find_person
 from mgface_edge.clock import Moment, SiteClock
 from mgface_edge.config import Config, check_config
@@ -104,9 +105,9 @@ def check_every_door(admin: Admin, who: str, at: date | None = None) -> list[Acc
             "pin": person.pin_hash,
             "pass": person.passes,
         }
-    checks = []
+    checks, locked_down = [], {door.name for door in list_doors(admin) if door.mode == "lockdown"}
     for door in _site_doors(admin, policy):
-        verdict = replace(policy, door=door).check(person, moment)
+        verdict = replace(policy, door=door, lockdown=policy.lockdown or door in locked_down).check(person, moment)
         refusals = list(verdict.refusals)
         refusals += [Reason.CREDENTIAL_NOT_ACCEPTED] * (not verdict.accepts(kind for kind in held if held[kind]))
         refusals += [Reason.OBSERVE_ONLY] * policy.rules.observe_only

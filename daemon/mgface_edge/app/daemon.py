@@ -31,6 +31,7 @@ from mgface_edge.faults import Fault
 from mgface_edge.hardware.pins import watch_button
 from mgface_edge.hardware.relay import claim_relay
 from mgface_edge.home import make_home
+from mgface_edge.memory import limit_heap_growth
 from mgface_edge.people.live import LiveGallery
 from mgface_edge.readers.qr import scan_passes
 from mgface_edge.tasks import every
@@ -47,6 +48,7 @@ log = logging.getLogger(__name__)
 
 def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> None:
     """Returns at the end of a video file, or on SIGTERM."""
+    limit_heap_growth()
     site = Site(home, load_config)
     config = site.config
     with ExitStack() as stack:

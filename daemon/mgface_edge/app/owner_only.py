@@ -19,6 +19,7 @@ from mgface_edge.audit.recorder import Recorder
 from mgface_edge.config import Config
 from mgface_edge.errors import UserError
 from mgface_edge.events import Mode
+from mgface_edge.memory import limit_heap_growth
 from mgface_edge.people.store import POLL_SECONDS, Store
 from mgface_edge.replication.registry import Registry
 from mgface_edge.tasks import every
@@ -28,6 +29,7 @@ _FIGURES_WITHOUT_A_CAMERA = ("temperature_c", "disk_free_mb", "certificate_days"
 
 def serve_site(home: Path, load_config: Callable[[], Config], signals: Signals) -> None:
     """Returns on SIGTERM."""
+    limit_heap_growth()
     Registry.require(home)
     site = Site(home, load_config)
     with ExitStack() as stack:

@@ -1,5 +1,7 @@
 """The `mgface-edge` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -103,6 +105,9 @@ def _options(
 def main() -> None:
     # The matrices are small, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collections during the imports and at exit find nothing, and cost a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
