@@ -84,17 +84,9 @@ def test_every_route_needs_a_token_and_a_viewer_changes_nothing(site, api):
     who = ok(api.post("/people", json={"name": "Vera Viewed", "badges": ["9:87654"]}))["id"]
     with as_role(site, api, "viewer") as viewer:
         assert ok(viewer.get(f"/people/{who}"))["badges"] == ["****"]
-        for method, path, body in [
-            ("PATCH", f"/people/{who}", {"suspended": True}),
-            ("DELETE", f"/people/{who}", None),
-            ("GET", f"/people/{who}/export", None),
-            ("POST", "/doors/front/unlock", None),
-            ("PUT", "/mode", {"mode": "lockdown"}),
-            ("PUT", "/rules", {"rules": {}}),
-            ("POST", "/tokens", {"name": "more", "role": "admin"}),
-            ("GET", "/doors/front/picture", None),
-        ]:
-            assert viewer.request(method, path, json=body, headers=new_key()).status_code == 403, path
+        for path in (f"/people/{who}/export", "/doors/front/picture", "/unknown-badges", "/tokens", "/log.csv"):
+            assert viewer.get(path).status_code == 403, path
+        assert {viewer.request(method, url).status_code for method, url in routes if method != "get"} == {403}
     assert not [file for file in site.home.iterdir() if file.is_file() and site.token.encode() in file.read_bytes()]
 
 
@@ -107,7 +99,7 @@ def test_the_consoles_guards_hold(api):
     assert api.post("/people", json=body | {"suspend": True}).status_code == 422
     assert api.post("/people", json=body | {"groups": ["cleaners, pharmacy"]}).status_code == 422
     refused = api.put("/people/nobody/pin", json={"pin": "4711x"})
-    assert (refused.status_code, "4711" in refused.text) == (422, False)
+    assert (refused.status_code, "4711" in refused.text, "4 to 12 digits" in refused.text) == (422, False, True)
     assert api.get("/people/nobody").status_code == 404
     assert api.get("/people", params={"search": "never"}).json()["total"] == 0
 
@@ -121,7 +113,8 @@ def test_people_are_paged_edited_and_suspended(site, api):
     changed = ok(api.patch("/people/z0", json={"groups": ["night"], "valid_until": "2099-01-04 17:30"}))
     assert (changed["name"], changed["groups"], changed["valid_until"]) == ("Zoë 0", ["night"], "2099-01-04T17:30:00")
     assert ok(api.patch("/people/z0", json={"valid_until": None}))["valid_until"] is None
-    suspended = api.patch(f"/people/{ids[0]}", json={"suspended": True})
+    as_curl_sends_it = {"Content-Type": "application/x-www-form-urlencoded"}
+    suspended = api.patch(f"/people/{ids[0]}", content='{"suspended": true}', headers=as_curl_sends_it)
     assert (suspended.status_code, suspended.json()["unconfirmed_doors"]) == (200, [])
     assert "suspended" in ok(api.get("/people/z0/access"))["reasons"]
     assert api.patch("/people/z0", json={"suspended": False, "staff_id": "z1"}).status_code == 400
@@ -233,6 +226,12 @@ def test_a_fault_and_its_end_reach_the_webhook(site, api):
     assert "camera_silent" in [alert["code"] for alert in ok(api.get("/alerts"))]
     site.camera.fail("")
     wait_for(lambda: heard()[-2:] == ["alert.raised", "alert.cleared"], "the all-clear")
+
+
+def test_a_receiver_that_the_daemon_does_not_know_yet_fails_its_test(site):
+    site.cli("alerts", "test")
+    changed = json.dumps([{"url": f"http://{site.receiver.address}/new", "secret_file": str(site.home / "secret")}])
+    assert "restarted" in site.cli("alerts", "test", expect=1, env={"MGFACE_WEBHOOKS": changed}).stdout
 
 
 def test_the_api_keeps_to_its_own_schema(site, api, tmp_path):

@@ -63,6 +63,27 @@ def test_a_door_is_looked_at_and_held_open_by_keyboard_alone(front, page):
     wait_for(lambda: mode(front) == "normal", "the hold-open to end")
 
 
+def test_an_old_page_neither_holds_the_door_open_again_nor_ends_a_lockdown(front):
+    client, csrf = front.client()
+    form = {"csrf": csrf, "ticket": "1", "door": "front", "minutes": "5"}
+    for path, then in (("/hold-open", "hold_open"), ("/end-hold-open", "normal"), ("/hold-open", "normal")):
+        client.post(path, data=form)
+        assert mode(front) == then
+    door.set_mode(front.admin, "lockdown")
+    client.post("/end-hold-open", data=form)
+    assert mode(front) == "lockdown"
+
+
+def test_a_persons_page_allows_for_a_dead_camera(front):
+    (record,) = put(front.home, "Face only")
+    client, _ = front.client()
+    assert "Can get in now" in client.get(f"/people/{record.person.id}").text
+    front.camera.fail("unplugged")
+    wait_for(lambda: "the door has a fault" in client.get(f"/people/{record.person.id}").text, "the fault")
+    front.camera.fail("")
+    wait_for(lambda: not front.faults(), "the camera")
+
+
 def test_a_damaged_log_leaves_lock_down_and_suspend(site, page):
     (record,) = put(site.home, "Someone")
     site.start(admin=True)
@@ -88,7 +109,8 @@ def test_an_admin_makes_a_reception_account_whose_doors_and_role_change_at_once(
     expect(page.locator("#accounts")).to_contain_text("Reception at no door")
     sam, csrf = front.client("sam")
     assert sam.post("/unlock", data={"csrf": csrf, "ticket": "1", "door": "front"}).status_code == 403
-    assert "view" not in sam.get("/doors/front/look").json()
+    assert sam.get("/doors/front/look").status_code == 403
+    assert sam.post("/end-hold-open", data={"csrf": csrf, "door": "front"}).status_code == 403
     visitor = {"csrf": csrf, "ticket": "2", "name": "V", "doors": "front", "valid_until": "2099-01-01"}
     assert "may not do that at the door front" in sam.post("/visitors", data=visitor).text
 
@@ -115,7 +137,7 @@ def test_an_admin_makes_a_reception_account_whose_doors_and_role_change_at_once(
 
 @pytest.mark.parametrize(
     ("role", "allowed"),
-    [("viewer", ()), ("reception", ("/unlock", "/mode", "/hold-open", "/visitors", "/shortlist"))],
+    [("viewer", ()), ("reception", ("/unlock", "/mode", "/hold-open", "/end-hold-open", "/visitors", "/shortlist"))],
 )
 def test_only_an_admin_changes_people_rules_or_settings_or_exports(front, role, allowed):
     (record,) = put(front.home, f"Seen by {role}")

@@ -29,7 +29,7 @@ def test_a_moved_camera_is_confirmed_an_alert_tested_a_token_made_and_the_backup
         assert "alert.test" in [post.json["type"] for post in hook.posts]
         hook.status = 500
         press(page, "Send a test")
-        expect(notice(page)).to_contain_text("It did not reach")
+        expect(notice(page)).to_contain_text("Webhook 1")
 
     page.get_by_text("New token").click()
     page.get_by_label("What it is for").fill("hr")

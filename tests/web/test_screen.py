@@ -44,6 +44,7 @@ def says(face=None, reason=None, **state):
         ("show_badge", None, {"starts_with": "badge"}),
         ("checking", FACE, {}),
         ("come_closer", NearestFace(flaw=Reason.TOO_SMALL), {}),
+        ("look_here", replace(FACE, refusal=Reason.UNKNOWN), {}),
         ("lower_mask", replace(MASKED, refusal=Reason.UNKNOWN), {}),
         ("not_recognised", MASKED, {"reason": Reason.UNKNOWN, "needs_mask": True}),
         ("not_recognised", FACE, {"reason": Reason.UNKNOWN}),

@@ -54,6 +54,12 @@ def test_another_door_is_answered_opened_locked_down_and_missed(site, back, read
     press(page, "Give 12:34567")
     expect(page.locator("#badges b")).to_have_text("12:34567")
 
+    door.set_mode(back.admin, "lockdown")
+    expect(page.locator("#banners")).to_contain_text("in lockdown")
+    page.reload()
+    expect(page.locator("#access")).to_contain_text("Can't get in now: the door is in lockdown")
+    door.set_mode(back.admin, "normal")
+
     follow(page, "Doors")
     press(page, "Lock down all")
     expect(page.get_by_text("Nobody is let in until")).to_be_visible()

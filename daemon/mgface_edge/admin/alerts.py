@@ -9,6 +9,8 @@ from mgface_edge.errors import UsageError, UserError
 from mgface_edge.integrations.alerts.receivers import AlertReceiver, WebhookReceiver, alert_receivers
 from mgface_edge.integrations.alerts.tracker import AlertNotice
 
+_NEEDS_RESTART = "No alert goes there until the daemon is restarted."
+
 
 @dataclass(frozen=True)
 class ActiveAlert:
@@ -22,7 +24,7 @@ class ActiveAlert:
 class ReceiverStatus:
     name: str
     problem: str | None
-    """Why its last alert did not arrive."""
+    """Why alerts do not arrive."""
 
 
 @action(Role.VIEWER)
@@ -33,10 +35,10 @@ def active_alerts(admin: Admin) -> list[ActiveAlert]:
 @action(Role.ADMIN)
 def list_receivers(admin: Admin) -> list[ReceiverStatus]:
     try:
-        problems = admin.ask("alerts")["problems"]
-    except NotRunning:
-        problems = {}
-    return [ReceiverStatus(receiver.name, problems.get(receiver.name)) for receiver in _receivers(admin)]
+        receivers = _receivers(admin)
+    except UserError as error:
+        return [ReceiverStatus("Apprise", str(error))]
+    return [ReceiverStatus(receiver.name, _problem_at_daemon(admin, receiver)) for receiver in receivers]
 
 
 @action(Role.ADMIN)
@@ -51,7 +53,8 @@ def send_test(admin: Admin) -> list[ReceiverStatus]:
             receiver.send([notice])
         except UserError as error:
             return ReceiverStatus(receiver.name, str(error))
-        return ReceiverStatus(receiver.name, None)
+        is_unknown = _problem_at_daemon(admin, receiver) == _NEEDS_RESTART
+        return ReceiverStatus(receiver.name, f"It took the test. {_NEEDS_RESTART}" if is_unknown else None)
 
     admin.audit("alerts_tested")
     with ThreadPoolExecutor(len(receivers)) as pool:
@@ -67,6 +70,14 @@ def webhook_secrets(admin: Admin) -> dict[str, str]:
     found = {webhook.name: webhook.secret() for webhook in webhooks}
     admin.audit("webhook_secrets_shown")
     return found
+
+
+def _problem_at_daemon(admin: Admin, receiver: AlertReceiver) -> str | None:
+    try:
+        problems: dict[str, str | None] = admin.ask("alerts")["problems"]
+    except NotRunning:
+        return None
+    return problems.get(receiver.fingerprint, _NEEDS_RESTART)
 
 
 def _receivers(admin: Admin) -> list[AlertReceiver]:

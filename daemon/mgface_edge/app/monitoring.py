@@ -55,7 +55,10 @@ def monitor(site: Site) -> Iterator[None]:
         outbox.update(present)
 
     site.requests["counters"] = counters.snapshot
-    site.requests["alerts"] = lambda: {"active": outbox.active(), "problems": dict(outbox.problems)}
+    site.requests["alerts"] = lambda: {
+        "active": outbox.active(),
+        "problems": {receiver.fingerprint: outbox.problems.get(receiver.name) for receiver in receivers},
+    }
     site.watch_faults(lambda: [Fault.ALERTS_FAILED] * bool(outbox.problems))
     with ExitStack() as stack:
         stack.enter_context(site.events.subscribed("monitoring", note_event))

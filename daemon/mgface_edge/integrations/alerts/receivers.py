@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 from mgface_edge.errors import UsageError, UserError
 from mgface_edge.files import read_small_text, write_private
 from mgface_edge.integrations.alerts.settings import AlertSettings, WebhookSettings
-from mgface_edge.integrations.alerts.tracker import AlertNotice
+from mgface_edge.integrations.alerts.tracker import AlertNotice, local_time
 
 MAX_APPRISE_URLS = 20
 _WEBHOOK_SECONDS = 15
@@ -32,6 +32,8 @@ _one_apprise = threading.Lock()
 class AlertReceiver(Protocol):
     name: str
     """Holds no secret."""
+    fingerprint: str
+    """Changes with its URL."""
     batch_size: int
 
     def send(self, notices: Sequence[AlertNotice]) -> None:
@@ -44,6 +46,7 @@ class WebhookReceiver:
     def __init__(self, number: int, settings: WebhookSettings) -> None:
         self._url, self._secret_file = urlsplit(settings.url), settings.secret_file
         self.name = f"Webhook {number} ({self._url.netloc})"
+        self.fingerprint = hashlib.sha256(settings.url.encode()).hexdigest()
 
     def secret(self) -> str:
         """It is made if its file is missing."""
@@ -92,10 +95,11 @@ class AppriseReceiver:
     def __init__(self, number: int, url: str) -> None:
         self._url = url
         self.name = f"Apprise {number} ({url.partition('://')[0]})"
+        self.fingerprint = hashlib.sha256(url.encode()).hexdigest()
 
     def send(self, notices: Sequence[AlertNotice]) -> None:
         title = notices[0].title + f", and {len(notices) - 1} more" * (len(notices) > 1)
-        body = "\n\n".join(f"{notice.title}\n{notice.text}\n{notice.time}" for notice in notices)
+        body = "\n\n".join(f"{notice.title}\n{notice.text}\n{local_time(notice.time)}" for notice in notices)
         kind = "failure" if any(notice.type == "alert.raised" for notice in notices) else "success"
         message = json.dumps({"url": self._url, "title": title, "body": body, "notify_type": kind})
         command = [sys.executable, "-P", str(Path(__file__).with_name("apprise_sender.py"))]

@@ -40,6 +40,11 @@ def _now() -> str:
     return timestamp(datetime.now(UTC))
 
 
+def local_time(time: str) -> str:
+    """For people, in the board's time zone."""
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
 @dataclass(frozen=True)
 class AlertNotice:
     type: Literal["alert.raised", "alert.cleared", "alert.test"]
@@ -84,5 +89,5 @@ class AlertTracker:
                 self.active[condition] = _now()
                 yield AlertNotice("alert.raised", condition.door, condition.code, condition.text)
             else:
-                text = f"The alert that was raised at {self.active.pop(condition)} has cleared."
+                text = f"The alert that was raised at {local_time(self.active.pop(condition))} has cleared."
                 yield AlertNotice("alert.cleared", condition.door, condition.code, text)

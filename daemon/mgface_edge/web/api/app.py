@@ -5,11 +5,13 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -22,11 +24,12 @@ from mgface_edge.config import MAX_FILE_BYTES
 from mgface_edge.control import NotRunning
 from mgface_edge.errors import UserError
 from mgface_edge.web.api import doors, enrolment, log, people, rules, system
-from mgface_edge.web.api.common import ApiError, bearer_of
+from mgface_edge.web.api.common import PATTERNS, ApiError, bearer_of
 from mgface_edge.web.console.kiosk import LocalKiosk
 from mgface_edge.web.server import MAX_FORM_BYTES, MAX_UPLOAD_BYTES, check_request
 
 PREFIX = "/api/v1"
+_UPLOADS = ("/photos", "/files", "/shortlist")
 _STATUSES = {Forbidden: 403, NoSuchPerson: 404, StaysLocked: 409, NotRunning: 503}
 _MEANINGS = {  # as ranges, since each entry is built again for every route
     "4XX": "400: it can't be done as asked. 401: no valid token. 403: not this token's to do. 404: no such thing. "
@@ -63,22 +66,30 @@ def api_app(admin: Admin, kiosk: LocalKiosk | None) -> ASGIApp:
             token = await run_in_threadpool(find_token, admin.home, bearer_of(request))
             if token is None:
                 raise HTTPException(401, "That needs a token.", {"WWW-Authenticate": "Bearer"})
+            if request.method != "GET":
+                token.actor.require(Role.RECEPTION)
             check_request(request, _most_bytes(scope["path"], token.role))
-        except HTTPException as refusal:
+        except (HTTPException, Forbidden) as refusal:
             await (await _answer_error(request, refusal))(scope, receive, send)
             return
         request.state.admin = replace(admin, actor=token.actor)
+        # Each route takes one kind of body, and `curl -d` calls everything a form.
+        kind = "octet-stream" if scope["path"].endswith(_UPLOADS) else "json"
+        MutableHeaders(scope=scope)["content-type"] = f"application/{kind}"
         await app(scope, receive, send)
 
     return guarded
 
 
 def _most_bytes(path: str, role: Role) -> int:
-    if path.endswith(("/photos", "/files")) and role is Role.ADMIN:
-        return MAX_UPLOAD_BYTES
-    if path.endswith("/shortlist") and role is not Role.VIEWER:
+    if path.endswith(_UPLOADS if role is Role.ADMIN else "/shortlist"):
         return MAX_UPLOAD_BYTES
     return MAX_FILE_BYTES if path.startswith(f"{PREFIX}/rules") else MAX_FORM_BYTES
+
+
+def _misfit(error: Mapping[str, Any]) -> str:
+    why = PATTERNS.get(error.get("ctx", {}).get("pattern"), error["msg"])
+    return f"{'.'.join(map(str, error['loc'])):.100}: {why}"
 
 
 async def _answer_error(_: Request, error: Exception) -> Response:
@@ -92,8 +103,7 @@ async def _answer_error(_: Request, error: Exception) -> Response:
                 "Send `Authorization: Bearer TOKEN`; `mgface-edge tokens add` makes one." * (status == 401) or remedy
             )
         case RequestValidationError():  # never the input, which may be a PIN
-            faults = (f"{'.'.join(map(str, one['loc'])):.100}: {one['msg']}" for one in error.errors()[:5])
-            status, cause = 422, "; ".join(faults)
+            status, cause = 422, "; ".join(map(_misfit, error.errors()[:5]))
         case ClientDisconnect():
             status, cause = 400, "The request was cut off."
         case _:

@@ -40,11 +40,17 @@ Who = Annotated[str, Path(alias="id", max_length=200, description="A person's id
 Limit = Annotated[int, Query(ge=1, le=500)]
 Upload = Annotated[bytes, Body(media_type="application/octet-stream")]
 Text = Annotated[str, Field(max_length=200)]
-DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+PATTERNS = {
+    (DAY := r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"): "Write a day, such as 2027-01-04",
+    (_TIME := DAY[:-1] + r"([T ][0-9]{2}:[0-9]{2}(:00)?)?$"): "Write 2027-01-04 or 2027-01-04 17:30, in site time",
+    (GROUP := r"^[^,;|\n]+$"): "Give each group by itself, without , ; or |",
+    (PIN := r"^[0-9]{4,12}$"): "A PIN has 4 to 12 digits",
+}
+"""The schema's patterns, each with what to say of a text that does not fit."""
 SiteTime = Annotated[
     str,
     Field(
-        pattern=DAY + r"([T ][0-9]{2}:[0-9]{2}(:00)?)?$",
+        pattern=_TIME,
         description="A day, or a day and a time, in the site's time zone.",
         examples=["2099-01-04", "2099-01-04 17:30"],
     ),

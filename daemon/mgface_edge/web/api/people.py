@@ -12,7 +12,7 @@ from mgface_edge.admin.context import Admin, Role
 from mgface_edge.people.credentials import parse_badge
 from mgface_edge.people.enrolment.details import parse_details
 from mgface_edge.people.person import Person
-from mgface_edge.web.api.common import DAY, Caller, Limit, Payload, SiteTime, Text, Who, returns
+from mgface_edge.web.api.common import DAY, GROUP, PIN, Caller, Limit, Payload, SiteTime, Text, Who, returns
 
 router = APIRouter()
 
@@ -22,10 +22,10 @@ class PersonFields(Payload):
 
     name: Text = ""
     staff_id: Text | None = None
-    groups: list[Annotated[Text, Field(pattern=r"^[^,;|\n]+$")]] = Field([], max_length=100)
+    groups: list[Annotated[Text, Field(pattern=GROUP)]] = Field([], max_length=100)
     valid_from: SiteTime | None = None
     valid_until: SiteTime | None = None
-    consent_date: str | None = Field(None, pattern=DAY + "$")
+    consent_date: str | None = Field(None, pattern=DAY)
     consent_reference: Text | None = None
     badges: list[Annotated[Text, Field(examples=["12:3456"])]] = Field([], max_length=20)
     suspended: bool = False
@@ -63,7 +63,7 @@ class NewBadge(Payload):
 
 
 class NewPin(Payload):
-    pin: str = Field(pattern=r"^[0-9]{4,12}$")
+    pin: str = Field(pattern=PIN)
 
 
 class PersonView(BaseModel):

@@ -45,6 +45,7 @@ def _decisions(request: AdminRequest, *names: str) -> dict[str, Any]:
 
 
 def look(request: AdminRequest) -> Response:
+    request.admin.actor.require(Role.RECEPTION, request.path("door"))
     try:
         return JSONResponse({"view": data_url(doors.live_picture(request.admin, request.path("door")))})
     except UserError as error:
@@ -61,8 +62,18 @@ def set_mode(request: AdminRequest) -> Response:
     return RedirectResponse(back, 303)
 
 
+def end_hold_open(request: AdminRequest) -> Response:
+    """The page may be older than a lockdown, which this must not end."""
+    name = request.text("door")
+    request.admin.actor.require(Role.RECEPTION, name)
+    if any(door.name == name and door.mode != Mode.LOCKDOWN for door in request.doors):
+        doors.set_mode(request.admin, name, Mode.NORMAL)
+    return RedirectResponse(previous_path(request.request), 303)
+
+
 def hold_open(request: AdminRequest) -> Response:
     until = request.text("until") or None
+    request.spend_ticket()
     doors.hold_open(request.admin, request.text("door"), until, None if until else request.number("minutes"))
     return RedirectResponse(previous_path(request.request), 303)
 
@@ -87,5 +98,6 @@ ROUTES = [
     admin_route("/doors/{door}/confirm-view", confirm_view, "POST"),
     admin_route("/mode", set_mode, "POST", role=Role.RECEPTION),
     admin_route("/hold-open", hold_open, "POST", role=Role.RECEPTION),
+    admin_route("/end-hold-open", end_hold_open, "POST", role=Role.RECEPTION),
     admin_route("/unlock", unlock, "POST", role=Role.RECEPTION),
 ]

@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from mgface_edge.admin import backup, door, readers
 from mgface_edge.admin.context import Role
+from mgface_edge.errors import UserError
 from mgface_edge.faults import Fault
 from mgface_edge.web.console.request import AdminRequest, admin_route
 
@@ -28,8 +29,19 @@ _OVERRULED_BY = {
 
 def show_health(request: AdminRequest) -> Response:
     health = door.health(request.admin)
-    values = {"backup": backup.backup_status(request.admin), "devices": readers.check_devices(request.admin)}
+    values = {
+        "backup": _backup(request),
+        "devices": readers.check_devices(request.admin),
+        "takes_photos": request.console.kiosk and not request.admin.config().liveness.enabled,
+    }
     return request.page("health", faults=health["faults"], figures=figures(health), zone=request.zone, **values)
+
+
+def _backup(request: AdminRequest) -> dict[str, Any] | str | None:
+    try:
+        return backup.backup_status(request.admin)
+    except UserError as error:
+        return str(error)
 
 
 def figures(health: Mapping[str, Any]) -> list[tuple[str, str, str, str]]:

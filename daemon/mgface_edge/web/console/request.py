@@ -70,6 +70,12 @@ class AdminRequest:
     def zone(self) -> tzinfo | None:
         return rules.rules_in_force(self.admin).zone
 
+    @property
+    def lock_needs_network(self) -> bool:
+        """Of this machine's own door."""
+        config = self.admin.config()
+        return config.drives_a_lock and config.lock.preset != "gpio"
+
     def now(self) -> datetime:
         """Naive, on the site's wall clock."""
         return datetime.now(self.zone).replace(tzinfo=None)
@@ -122,7 +128,6 @@ class AdminRequest:
             site_doors = self.doors
         except UserError:  # the page that says so needs a frame too
             site_doors = []
-        config = self.admin.config()
         shared = {
             "account": self.session.account,
             "may": self.may,
@@ -130,7 +135,7 @@ class AdminRequest:
             "ticket": secrets.token_hex(8),
             "site_doors": site_doors,
             "has_camera": self.console.kiosk is not None,
-            "lock_needs_network": config.drives_a_lock and config.lock.preset != "gpio",
+            "lock_needs_network": self.lock_needs_network,
             "path": self.request.url.path,
             "reload_path": _path_of(str(self.request.url)) if self.request.method == "GET" else "",
             "notice": notice,

@@ -54,7 +54,9 @@ def remove_account(request: AdminRequest) -> Response:
 
 
 def add_token(request: AdminRequest) -> Response:
-    return show_settings(request, tokens.add_token(request.admin, request.text("name").strip(), _typed_role(request)))
+    role = _typed_role(request)
+    doors = request.texts("doors") if role is Role.RECEPTION else []
+    return show_settings(request, tokens.add_token(request.admin, request.text("name").strip(), role, doors or None))
 
 
 def remove_token(request: AdminRequest) -> Response:
@@ -64,7 +66,7 @@ def remove_token(request: AdminRequest) -> Response:
 
 def test_alerts(request: AdminRequest) -> Response:
     receivers = alerts.send_test(request.admin)
-    if failures := [f"It did not reach {one.name}: {one.problem}" for one in receivers if one.problem]:
+    if failures := [f"{one.name}: {one.problem}" for one in receivers if one.problem]:
         return request.done(" ".join(failures), "/settings", "bad")
     return request.done(f"A test was sent to {words.some_of([one.name for one in receivers])}.", "/settings")
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime, tzinfo
 from typing import Any
 
@@ -11,6 +11,7 @@ from mgface_edge.audit.wording import label
 from mgface_edge.errors import UserError
 from mgface_edge.events import Mode
 from mgface_edge.faults import Fault, advice_for, effect_of
+from mgface_edge.web.messages import BLIND
 
 __all__ = ["advice_for", "label"]
 
@@ -50,6 +51,7 @@ _REWORDED = {
     r"`mgface-edge doors list` shows": "Doors shows",
     r"`mgface-edge console list` shows": "Settings shows",
     r"`mgface-edge people show` lists them": "Reload the page",
+    r", with `mgface-edge door normal`": "",
     r"(use )--minutes": r"\1a length of time",
     r" \(--\w+\)": "",
     r" For a whole roster.*": "",
@@ -89,6 +91,14 @@ def effect(fault: str, lock_needs_network: bool = False) -> str:
     return "It is offline, and gets no changes." if fault == Fault.DOOR_OFFLINE else effect_of(fault)
 
 
+def credentials_down(faults: Collection[str], lock_needs_network: bool) -> set[str]:
+    """The kinds of credential that open nothing at a door with these faults."""
+    seen, read = {"face", "pass"}, {"badge", "pin"}
+    if any(effect(fault, lock_needs_network) == Fault.LOCK_OFFLINE.effect for fault in faults):
+        return seen | read
+    return (set() if BLIND.isdisjoint(faults) else seen) | (read if Fault.READER_OFFLINE in faults else set())
+
+
 def first_aid(fault: str) -> str:
     """What someone with no terminal can do about it."""
     return _FIRST_AID.get(fault, _CALL)
@@ -122,7 +132,9 @@ def site_state(status: Mapping[str, Any], doors: Sequence[DoorInfo], observing: 
         return "warn", "warning", "Needs attention", where
     if observing:
         return "warn", "eye", "Only observing", "People are checked and logged, but no door is opened."
-    return "good", "tick", "Working normally", f"{count(status['people'] or 0, 'person is', 'people are')} enrolled."
+    if not status["people"]:
+        return "good", "tick", "Working normally", "Nobody is enrolled yet. Add or import them under People."
+    return "good", "tick", "Working normally", f"{count(status['people'], 'person is', 'people are')} enrolled."
 
 
 def lacks_lockdown(door: DoorInfo) -> bool:
