@@ -133,7 +133,7 @@ def site_state(status: Mapping[str, Any], doors: Sequence[DoorInfo], observing: 
     if observing:
         return "warn", "eye", "Only observing", "People are checked and logged, but no door is opened."
     if not status["people"]:
-        return "good", "tick", "Working normally", "Nobody is enrolled yet. Add or import them under People."
+        return "good", "tick", "Working normally", "Nobody is enrolled yet."
     return "good", "tick", "Working normally", f"{count(status['people'], 'person is', 'people are')} enrolled."
 
 
