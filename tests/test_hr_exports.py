@@ -66,6 +66,17 @@ def test_each_field_roster_keeps_its_leaver_out(shared, take, empty_home):
         assert (member.suspended, member.valid_until) == (False, None)
 
 
+@pytest.mark.parametrize("enrolled_as", ["Müller, Cy", "Cy Muller", "00077 Müller Cy", "77"])
+def test_a_leaver_who_was_enrolled_under_a_photos_name_is_suspended(take, staff, empty_home, enrolled_as):
+    put(empty_home, enrolled_as)
+    assert [person.name for person in take("id,name,status\n77,Cy Müller,Left\n").suspended] == [enrolled_as]
+
+
+def test_a_leaver_with_a_namesake_under_another_id_is_no_all_clear(take, staff):
+    report = take("id,name,status\n41,Ann Lee,Active\n77,Bo Roy,Left\n")
+    assert not (report.leavers or report.suspended) and "staff id 1042 keeps their access" in report.notes[0]
+
+
 def test_the_earliest_of_several_end_dates_counts_and_an_active_row_lifts_no_suspension(take, staff, empty_home):
     people.suspend_person(Admin.local(empty_home), "Ann Lee")
     report = take("id,name,status,end date,termination date\n41,Ann Lee,Active,2099-01-01,2098-01-01 17:30\n")
@@ -77,10 +88,17 @@ def test_a_row_that_cannot_be_read_says_that_its_person_keeps_access(take, staff
     assert "Bo Roy keeps the access" in take("id,name,end date\n1042,Bo Roy,01/02/2030\n").notes[0]
 
 
-def test_ids_that_differ_only_by_zeros_stay_two_people(take, staff):
+def test_ids_that_differ_only_by_zeros_stay_two_people(take, staff, empty_home):
     take("id,name,badge\n0041,Ann Lee,\n41,Cy New,7\n")
     take("id,name,groups\n41,Cy New,ward\n")
     assert [staff()[name].groups for name in ("Ann", "Cy")] == [set(), {"ward"}]
+    assert [people.find_person(empty_home, who).name for who in ("41", "0041", "01042")] == [
+        "Cy New",
+        "Ann Lee",
+        "Bo Roy",
+    ]
+    with pytest.raises(UserError, match="already has staff id 1042"):
+        people.add_person(Admin.local(empty_home), {"name": "Di", "staff_id": "001042"})
 
 
 @pytest.mark.parametrize(
@@ -91,6 +109,12 @@ def test_ids_that_differ_only_by_zeros_stay_two_people(take, staff):
         ("Konto", "FALSE", True),
         ("Notes", "resigned in June", True),
         ("Status", "On leave", True),
+        ("Logon disabled", "yes", True),
+        ("Estado", "Inactivo", True),
+        ("userAccountControl", "514", True),
+        ("Austritt", "46387", True),
+        ("Austritt", "20261231", True),
+        ("PasswordExpired", "True", False),
         ("Date of birth", "1980-02-13", False),
         ("Last Sign In [READ ONLY]", "2026/12/30 10:00:00", False),
         ("Job title", "Porter", False),

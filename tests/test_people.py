@@ -31,7 +31,7 @@ def add(home, portraits, name):
 
 @pytest.fixture
 def who_is(bundle, portraits):
-    looks = {name: PhotoAnalyzer(bundle).subject(read_photo(photo)).look for name, photo in portraits.items()}
+    looks = {name: PhotoAnalyzer(bundle).subject(read_photo(photo)).features for name, photo in portraits.items()}
 
     def recognise(gallery, name):
         match = gallery.match(looks[name])

@@ -17,6 +17,7 @@ from mgface_edge.people import expiry
 from mgface_edge.people.database import RecordDamaged
 from mgface_edge.people.person import (
     Person,
+    id_key,
     is_person_id,
     new_person_id,
     printable,
@@ -41,6 +42,8 @@ def find_in(gallery: Reader, who: str, *, even_damaged: bool = False) -> Person:
         found = {who: person} if (person := gallery.intact_person(who)) else {}
     else:
         found = {person.id: person for text in {who, who.replace("_", " ")} for person in gallery.named(text)}
+        # A roster can hold both 101 and 00101.
+        found = {key: one for key, one in found.items() if who.isdigit() and who in (one.staff_id, one.name)} or found
     for person_id, name in gallery.damaged.items():
         if who == person_id or (name and text_key(name) in (text_key(who), text_key(who.replace("_", " ")))):
             if not even_damaged:
@@ -92,7 +95,8 @@ def change_person(admin: Admin, who: str, fields_for: Callable[[Writer, Person],
 @action(Role.ADMIN)
 def edit_person(admin: Admin, who: str, details: Details) -> Person:
     def checked(gallery: Writer, person: Person) -> Details:
-        _check_staff_id(gallery, person.id, details.get("staff_id"))
+        if details.get("staff_id") != person.staff_id:
+            _check_staff_id(gallery, person.id, details.get("staff_id"))
         return details
 
     person = change_person(admin, who, checked)
@@ -215,9 +219,5 @@ def scrub(home: Path) -> None:
 
 def _check_staff_id(gallery: Reader, person_id: str, staff_id: str | None) -> None:
     for other in gallery.named(staff_id) if staff_id else ():
-        if other.id != person_id and text_key(other.staff_id or "") == text_key(staff_id or ""):
-            raise UserError(f"{other.name} ({other.id}) already has staff id {staff_id}", "Give another.")
-
-
-def erase(home: Path, person: Person) -> None:
-    erase_person(Admin.local(home), person.id)
+        if other.id != person_id and id_key(other.staff_id or "") == id_key(staff_id or ""):
+            raise UserError(f"{other.name} ({other.id}) already has staff id {other.staff_id}", "Give another.")

@@ -123,12 +123,6 @@ class TemplateIndex:
             time.sleep(0)  # lets a waiting search have the lock
         return True
 
-    @property
-    def ready(self) -> "TemplateIndex":
-        return self
-
-    wait = build_graph
-
     def _grow_graph(self) -> None:
         if self._graph is None:
             import hnswlib
@@ -194,6 +188,3 @@ class TemplateIndex:
 def _zeros(shape: tuple[int, ...], dtype: np.dtype) -> Floats:
     """Takes memory only as it is written, and gives it back to the system when dropped, which malloc may not."""
     return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * dtype.itemsize, mmap.MAP_PRIVATE))
-
-
-Index = TemplateIndex

@@ -144,6 +144,14 @@ def text_key(text: str) -> str:
     return tidy(text).casefold().replace("\u2019", "'")
 
 
+def id_key(staff_id: str) -> str:
+    """Equal for a number however a spreadsheet shows it: 001234, 1234 or 1,234."""
+    key = text_key(staff_id)
+    if re.fullmatch(r"\d{1,3}([,.' ]\d{3})+", key):
+        key = re.sub(r"\D", "", key)
+    return key.lstrip("0") or "0" if key.isdigit() else key
+
+
 def search_key(text: str) -> str:
     """Without case or accents."""
     if text.isascii():

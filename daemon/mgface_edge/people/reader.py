@@ -11,7 +11,7 @@ from mgface_edge.people.credentials import check_pin, hash_pin
 from mgface_edge.people.database import REBUILD, RecordDamaged
 from mgface_edge.people.erasures import Erasures
 from mgface_edge.people.lookups import bucket_of
-from mgface_edge.people.person import Person, text_key
+from mgface_edge.people.person import Person, id_key
 from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.revocation_store import RevocationTable
 from mgface_edge.people.sticks import Sticks
@@ -90,9 +90,9 @@ class Reader:
         return person
 
     def named(self, text: str) -> list[Person]:
-        """Those with that name or staff id."""
-        key = text_key(text)
-        return [one for one in self._look_up(text) if key and key in (text_key(one.name), text_key(one.staff_id or ""))]
+        """Those with that name or staff id, whatever its leading zeros."""
+        key = id_key(text)
+        return [one for one in self._look_up(text) if key and key in (id_key(one.name), id_key(one.staff_id or ""))]
 
     def badge_holder(self, badge: str) -> Person | None:
         return next((person for person in self._look_up(badge) if badge in person.badges), None)
@@ -183,8 +183,6 @@ class Reader:
             }
             samples.append(FaceSample(photo, self.crop(person.id, photo.id) or b"", templates))
         return PersonRecord(person, self.version(person.id), tuple(samples))
-
-    dossier = record
 
     def _look_up(self, text: str) -> Iterator[Person]:
         return self._people("slot IN (SELECT slot FROM lookups WHERE bucket = ?)", bucket_of(self._cipher, text))

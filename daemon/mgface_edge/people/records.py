@@ -39,10 +39,6 @@ class PersonRecord:
     version: int
     samples: tuple[FaceSample, ...]
 
-    @property
-    def portraits(self) -> tuple[FaceSample, ...]:
-        return self.samples
-
     def to_json(self) -> dict[str, Any]:
         samples = [
             {

@@ -8,15 +8,15 @@ from typing import Any
 
 from mgface_edge.errors import UserError
 from mgface_edge.people.credentials import badge_digest, pin_matches
-from mgface_edge.people.enrolment.details import Applicant, id_key
+from mgface_edge.people.enrolment.details import Applicant
+from mgface_edge.people.enrolment.filenames import word_keys, words_of
 from mgface_edge.people.enrolment.plan import Plan
-from mgface_edge.people.person import Person, end_of, new_person_id, start_of, text_key, validity_text
+from mgface_edge.people.person import Person, end_of, id_key, new_person_id, start_of, text_key, validity_text
 from mgface_edge.people.revocations import Revocation
 from mgface_edge.people.store import Reader, Store
 
 LOOKED_UP_SINGLY = 20
 """For more applicants than this, reading everyone is quicker."""
-MAX_ID_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Change:
 class ChangeFinder:
     """`people` holds at least those whom the plan could touch. Without a store, nobody is enrolled."""
 
-    def __init__(self, plan: Plan, store: Store | None = None, everyone: bool = False) -> None:
+    def __init__(self, plan: Plan, store: Store | None = None) -> None:
         self._store, self._departments = store, frozenset(plan.mapping.departments)
         self._listed_names = Counter(text_key(one.name) for one in plan.applicants)
         self._listed_ids = {text_key(one.staff_id) for one in plan.applicants}
@@ -48,11 +48,13 @@ class ChangeFinder:
         self._holders: dict[str, Person] = {}
         self._by_id: dict[str, list[Person]] = defaultdict(list)
         self._by_name: dict[str, list[Person]] = defaultdict(list)
+        self._by_words: dict[frozenset[str], list[Person]] = defaultdict(list)
+        """Those who have no id, and whose name no row has: they may be listed under another form of it."""
         self._revoked: dict[str, list[Revocation]] = {}
         self.was_erased: Callable[[str], bool] = lambda _: False
         if store:
             with store.reading() as gallery:
-                self._read(gallery, plan.applicants, everyone or len(plan.applicants) > LOOKED_UP_SINGLY)
+                self._read(gallery, plan.applicants, bool(plan.roster) or len(plan.applicants) > LOOKED_UP_SINGLY)
 
     def _read(self, gallery: Reader, applicants: list[Applicant], everyone: bool) -> None:
         people = gallery.people() if everyone else (one for each in applicants for one in _look_up(gallery, each))
@@ -60,7 +62,9 @@ class ChangeFinder:
         for person in self.people.values():
             self._holders |= dict.fromkeys(person.badges, person)
             self._by_id[id_key(person.staff_id or "")].append(person)
-            self._by_name[text_key(person.name)].append(person)
+            self._by_name[name := text_key(person.name)].append(person)
+            if not person.staff_id and name not in self._listed_names:
+                self._by_words[words_of(person.name)].append(person)
         touched = {person.id for applicant in applicants for person in self.could_be(applicant)}
         self._revoked = {person_id: gallery.revocations.in_force(person_id) for person_id in touched}
         self._hash_pin, self.was_erased = gallery.hash_pin, gallery.erasures.file_test()
@@ -91,10 +95,17 @@ class ChangeFinder:
         """Among those enrolled before this run."""
         if applicant.person_id:
             return [self.people[applicant.person_id]] if applicant.person_id in self.people else []
-        if not applicant.staff_id:
-            return self.namesakes(applicant)
-        holder = self.holder_of(applicant.staff_id)
-        return [holder] if holder else [person for person in self.namesakes(applicant) if not person.staff_id]
+        if applicant.staff_id and (holder := self.holder_of(applicant.staff_id)):
+            return [holder]
+        people = [person for person in self.namesakes(applicant) if not (applicant.staff_id and person.staff_id)]
+        if people or not (applicant.row and self._by_words):
+            return people
+        return next(filter(None, map(self._by_words.get, word_keys(applicant))), [])
+
+    def unlisted_namesakes(self, applicant: Applicant) -> list[Person]:
+        """Those with that name and access, under an id that no row has."""
+        others = (one for one in self.namesakes(applicant) if one.staff_id and not one.suspended)
+        return [one for one in others if text_key(one.staff_id or "") not in self._listed_ids]
 
     def namesakes(self, applicant: Applicant) -> list[Person]:
         return self._by_name.get(text_key(applicant.name), [])
@@ -172,9 +183,7 @@ class ChangeFinder:
 
 
 def _look_up(gallery: Reader, applicant: Applicant) -> Iterator[Person | None]:
-    number = id_key(applicant.staff_id)
-    padded = {number.zfill(digits) for digits in range(MAX_ID_DIGITS + 1)} if number.isdigit() else set()
-    for text in {applicant.name, applicant.staff_id, *padded}:
+    for text in (applicant.name, applicant.staff_id):
         yield from gallery.named(text)
     yield from map(gallery.badge_holder, applicant.details.get("badges", ()))
     if applicant.person_id:

@@ -34,7 +34,7 @@ _HEADINGS = {
         "|(contract|employment)end(date)?|last(working)?day|employeeleavedatetime",
     ),
     "status": ("(employment|employee|worker|account|user)?status|(account|is)?(enabled|active)",),
-    "suspended": ("(account|is)?(suspended|terminated|blocked)|accountdisabled|blockcredential",),
+    "suspended": ("(account|is)?(suspended|terminated|blocked)|accountdisabled|block(credential|signin)",),
     "badge": ("badges?(id|no|numbers?)?", "(access|key)?(card|fob)s?(id|no|numbers?)?"),
     "facility code": ("(facility|site)code",),
     "pin": ("(door|keypad)?pin",),
@@ -50,13 +50,17 @@ _ACTIVE = {"active", "enabled", "current", "employed", "a"}
 _ENDED = {"inactive", "disabled", "suspended", "terminated", "left", "leaver", "resigned", "retired", "dismissed"}
 _ENDED |= {"archived", "deleted", "deactivated", "deceased", "former", "blocked", "separated", "expired", "offboarded"}
 _RISKY_HEADING = re.compile(
-    r"terminat|leav(e|ing)|expir|status|activ|enabl|disabl|suspen|block|lock|separat|resign|retire|offboard|revok"
-    r"|archiv|delet|\b(end|ends|ended|left|exit|until|valid|last day)\b"
+    r"terminat|leav(e|ing)|expir|statu[st]|activ|enabl|disabl|suspen|lock|separat|resign|retire|offboard|revok"
+    r"|archiv|delet|account control|\b(end|ends|ended|left|exit|until|valid|last day|allowed)\b"
 )
-_HARMLESS_HEADING = re.compile(
-    r"birth|\bdob\b|creat|modif|updat|chang|log ?(in|on)|sign ?in|password|hire|start|join|sync|2sv|marital|address"
-)
+_HARMLESS_HEADING = re.compile(r"birth|\bdob\b|password|sync|2sv|marital|address")
+_ROUTINE_HEADING = re.compile(r"creat|modif|updat|chang|log ?(in|on)|sign ?in|hire|start|join")
+"""Its dates, or its yes and no, say nothing of leaving."""
+_INACTIVE = re.compile(r"\b(in|de|des|dis)a[ckt]?ti[vfe]")
+"""In most languages of western Europe."""
 _DATE = re.compile(r"\d{1,4}[./ -]\w{1,9}[./ -]\d{2,4}([ T].*)?|[A-Za-z]{3,9}\.? \d\d?, \d{4}.*")
+_DATE_AS_NUMBER = re.compile(r"4[3-9]\d{3}([.,]\d+)?|20[1-4]\d[01]\d[0-3]\d")
+"""A spreadsheet's count of days, from 2017 to 2036; or 20270201."""
 
 
 @dataclass(frozen=True)
@@ -163,8 +167,11 @@ def could_end_access(heading: str, values: Sequence[str]) -> bool:
     """By its heading, by a word such as Terminated, or by holding dates or yes and no."""
     filled = {key for value in set(values) if (key := text_key(value)) not in NO_VALUE}
     title = search_key(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", heading))
-    if any(_ENDED.intersection(re.findall(r"\w+", value)) for value in filled):
+    if any(_ENDED.intersection(re.findall(r"\w+", value)) or _INACTIVE.search(search_key(value)) for value in filled):
         return True
     if not filled or _HARMLESS_HEADING.search(title):
         return False
-    return bool(_RISKY_HEADING.search(title)) or filled <= _YES | _NO or any(map(_DATE.fullmatch, filled))
+    has_dates = any(map(_DATE.fullmatch, filled)) or all(map(_DATE_AS_NUMBER.fullmatch, filled))
+    return bool(
+        _RISKY_HEADING.search(title) or ((has_dates or filled <= _YES | _NO) and not _ROUTINE_HEADING.search(title))
+    )

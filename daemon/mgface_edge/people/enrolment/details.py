@@ -13,7 +13,7 @@ from dateutil import parser
 
 from mgface_edge.errors import UserError
 from mgface_edge.people.credentials import check_pin, parse_badges
-from mgface_edge.people.person import check_period, clean_groups, clean_name, clean_text, text_key, tidy
+from mgface_edge.people.person import check_period, clean_groups, clean_name, clean_text, tidy
 
 Details = Mapping[str, Any]
 """Fields of Person by name. One that is absent is left as it is; None clears it. Enrolment also takes a plain
@@ -50,14 +50,6 @@ class Applicant:
     def limits_only(self) -> bool:
         """The row can take access away, and give none."""
         return self.leaver or self.faulty
-
-
-def id_key(staff_id: str) -> str:
-    """Equal for a number however a spreadsheet shows it: 001234, 1234 or 1,234."""
-    key = text_key(staff_id)
-    if re.fullmatch(r"\d{1,3}([,.' ]\d{3})+", key):
-        key = re.sub(r"\D", "", key)
-    return key.lstrip("0") or "0" if key.isdigit() else key
 
 
 def parse_details(texts: Mapping[str, str], date_order: str = "unknown", zone: tzinfo | None = None) -> dict[str, Any]:

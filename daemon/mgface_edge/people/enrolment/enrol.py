@@ -132,7 +132,7 @@ def unlisted(home: Path, plan: Plan, most: int | None = None) -> tuple[list[Pers
     """Whom the roster does not list, and why suspending them all is refused, if it is."""
     if not plan.roster:
         raise UsageError("Only a roster can say who has left", "Give one, or leave out --sync.")
-    finder = ChangeFinder(plan, Store(home), everyone=True)
+    finder = ChangeFinder(plan, Store(home))
     people, everyone = finder.unlisted(plan.applicants), len(finder.unlisted(()))
     if most is None:
         most = min(max(LARGE_CUT_PEOPLE, int(LARGE_CUT_SHARE * everyone)), everyone // 2)
@@ -188,6 +188,11 @@ def _note(report: Report, plan: Plan, finder: ChangeFinder, applicant: Applicant
         if applicant.limits_only and any(not person.suspended for person in finder.could_be(applicant)):
             why = "could be about several people" if applicant.leaver else "can't be read"
             report.notes.append(f"{name} keeps the access that they have: row {applicant.row} {why}.")
+        elif applicant.leaver and (others := finder.unlisted_namesakes(applicant)):
+            report.notes.append(
+                f"{name} has left, says row {applicant.row}, but the {name} with staff id {others[0].staff_id} keeps "
+                "their access. If that is the same person, suspend them."
+            )
         elif applicant.leaver:
             report.leavers.append(name)
         elif name:

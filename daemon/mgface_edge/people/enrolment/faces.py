@@ -42,10 +42,6 @@ class Subject:
     flaw: Reason | None
     has_rival: bool
 
-    @property
-    def look(self) -> FaceFeatures:
-        return self.features
-
 
 @dataclass(frozen=True, eq=False)
 class EncodedFace:
@@ -54,10 +50,6 @@ class EncodedFace:
     features: FaceFeatures
     template: Floats
     crop: bytes
-
-    @property
-    def look(self) -> FaceFeatures:
-        return self.features
 
 
 class PhotoAnalyzer(threading.local):

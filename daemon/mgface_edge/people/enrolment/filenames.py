@@ -5,10 +5,10 @@ from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
 from mgface_edge.errors import UserError
-from mgface_edge.people.enrolment.details import Applicant, id_key
+from mgface_edge.people.enrolment.details import Applicant
 from mgface_edge.people.enrolment.folder import PHOTO_SUFFIXES, Listing
 from mgface_edge.people.enrolment.photos import BadPhoto
-from mgface_edge.people.person import clean_name, search_key, text_key
+from mgface_edge.people.person import clean_name, id_key, search_key, text_key
 
 _NOT_A_PERSON = re.compile(r"((staff|employee) )?(photos?|pictures?|images?)|staff|people|fotos?|dcim|\d{3}[a-z]{5}")
 _CAMERA_NAME = re.compile(r"(IMG|DSC[FN]?|PXL)[ -]?E?\d{4,}.*|(WhatsApp Image|Screenshot) \d.*")
@@ -50,6 +50,12 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(map(id_key, re.findall(r"[^\W_]+", search_key(text).replace("'", ""))))
 
 
+def word_keys(row: Applicant) -> list[frozenset[str]]:
+    """The words of `00101_Last_First`, `101` and `Last, First`: the surest first."""
+    name, number = words_of(row.name), words_of(id_key(row.staff_id))
+    return [key for key in (name | number, number, name) if key]
+
+
 class PhotoIndex:
     """Finds a row's photos among those listed, so a cell can never reach any other file."""
 
@@ -73,9 +79,8 @@ class PhotoIndex:
         return self._by_label.get(name_key(row.staff_id)) or self._by_label.get(name_key(row.name), [])
 
     def called_like(self, row: Applicant) -> list[Path]:
-        """`Last, First`, `00101_Last_First` or `101`: the same words in any order."""
-        name, number = words_of(row.name), words_of(id_key(row.staff_id))
-        return next((self._by_words[key] for key in (name | number, number, name) if key and key in self._by_words), [])
+        """With the same words in any order."""
+        return next(filter(None, map(self._by_words.get, word_keys(row))), [])
 
     def named(self, cell: str) -> list[Path]:
         photos = self._find(cell)

@@ -89,6 +89,8 @@ def plan_listing(listing: Listing, roster: Path | None, mapping: ColumnMapping, 
     else:
         plan.notes.extend(f"{table.name} was not used as a roster." for table in listing.tables)
         _follow_names(plan, labels)
+    if roster and not (plan.applicants or plan.skipped):
+        raise UserError(f"{roster} has headings, but no rows", "Give it a row for each person.")
     if not (plan.applicants or plan.skipped):
         raise UserError(f"There are no photos in {listing.root}", "Put in a Name.jpg, or a folder, for each person.")
     return plan
