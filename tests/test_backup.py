@@ -49,9 +49,9 @@ def test_a_daemon_that_began_without_the_backups_rules_is_never_given_its_people
     with control.sole_daemon(card), pytest.raises(UserError, match="systemctl stop"):
         restore(card, tmp_path / "b", PHRASE)
     assert names(card) == [] and not (card / "config.toml").exists()
-    assert restore(card, tmp_path / "b", PHRASE).people == 1
+    assert len(restore(card, tmp_path / "b", PHRASE).people.taken) == 1
     with control.sole_daemon(card):
-        assert restore(card, tmp_path / "b", PHRASE).already_here == 1
+        assert restore(card, tmp_path / "b", PHRASE).people.already_here == 1
 
 
 def test_a_restore_undoes_nothing_that_happened_since(empty_home, tmp_path):
@@ -69,7 +69,7 @@ def test_a_restore_undoes_nothing_that_happened_since(empty_home, tmp_path):
     before = everyone(empty_home)
 
     restored = restore(empty_home, tmp_path / "b", PHRASE)
-    assert (restored.still_erased, restored.files.left) == (1, ["config.toml", "lockdown", "log.db"])
+    assert (restored.people.still_erased, restored.files.left) == (1, ["config.toml", "lockdown"])
     assert everyone(empty_home) == before and not is_locked_down(empty_home)
     assert [(empty_home / folder / "config.toml").read_text() for folder in ("", "from-backup")] == ["# new", "# old"]
     with Store(empty_home).reading() as gallery:
@@ -96,7 +96,7 @@ def test_a_door_that_lost_only_its_gallery_keeps_its_newer_files(empty_home, tmp
     (empty_home / "config.toml").write_text("# new")
     for file in empty_home.glob("gallery.*"):
         file.unlink()
-    assert restore(empty_home, tmp_path / "b", PHRASE).people == 1
+    assert len(restore(empty_home, tmp_path / "b", PHRASE).people.taken) == 1
     assert (empty_home / "config.toml").read_text() == "# new"
 
 
@@ -111,7 +111,7 @@ def test_erasures_hold_across_galleries(tmp_path):
 
     restore(new, tmp_path / "monday", PHRASE)
     assert names(new) == ["Enrolled on both", "Erased later"]
-    assert restore(new, tmp_path / "friday", PHRASE).newly_erased == [first.person.id]
+    assert restore(new, tmp_path / "friday", PHRASE).people.newly_erased == [first.person.id]
     restore(third, tmp_path / "friday", PHRASE)
     with Store(third).reading() as gallery:
         assert gallery.erasures.file_test()(first.samples[0].photo.digest)
@@ -138,7 +138,7 @@ def test_a_broken_log_does_not_stop_a_backup(empty_home, tmp_path, caplog):
     put(empty_home, "Member")
     (empty_home / "log.db").write_bytes(b"damaged" * 1000)
     back_up(empty_home, tmp_path / "b", PHRASE)
-    assert restore(tmp_path / "new", tmp_path / "b", PHRASE).people == 1 and "without it" in caplog.text
+    assert len(restore(tmp_path / "new", tmp_path / "b", PHRASE).people.taken) == 1 and "without it" in caplog.text
 
 
 def test_a_backup_overwrites_only_a_backup_and_needs_a_real_passphrase(cli, empty_home, tmp_path):

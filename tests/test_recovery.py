@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from mgface_edge.admin import invitations
+from mgface_edge.people.person import new_person_id
 from mgface_edge.people.revocations import Revocation
 from mgface_edge.people.store import Store
 from mgface_edge.replication import follower
@@ -17,6 +18,7 @@ from mgface_edge.replication.membership import Membership
 from mgface_edge.replication.messages import Version
 from mgface_edge.replication.registry import Registry
 from support.histories import SiteHistory, run_history
+from support.people import put, synthetic
 from support.stepped_site import SteppedBoard, World
 
 
@@ -74,6 +76,66 @@ def test_doors_hand_back_what_a_rolled_back_owner_lost_but_not_what_an_admin_lif
     site.edit(suspended, suspended=False)
     site.converge()
     assert not any(door.policy().locked_down or site.people(door)[suspended.id].suspended for door in site.doors)
+
+
+@pytest.mark.parametrize("roll_back", [put_back_the_image, restore_on_a_blank_card])
+def test_a_door_hands_back_later_people_and_edits_whenever_it_returns(site, roll_back):
+    moved = people(site)[0]
+    site.edit(moved, groups=frozenset(["pharmacy"]))
+    put(site.owner.home, *(newcomers := [synthetic(f"Made-up Newcomer {number}") for number in range(3)]))
+    kept, erased, enrolled_again = (record.person for record in newcomers)
+    site.edit(enrolled_again, suspended=True)
+    site.settle()
+    late, other = site.doors
+    late.cut_off()
+    site.edit(kept, suspended=True)
+    with Store(site.owner.home).writing() as gallery:
+        gallery.erase(erased.id)
+    site.settle()
+    other.cut_off()
+
+    roll_back(site)
+    site.world.wipe_broker()
+    put(site.owner.home, twin := replace(newcomers[2], person=replace(enrolled_again, id=new_person_id())))
+    site.owner.start()
+    for door in (late, other):
+        site.converge()
+        door.cut_off(False)
+    site.converge()
+    now = site.people(site.owner)
+    assert (now[moved.id].groups, now[kept.id].suspended, now[twin.person.id].suspended) == ({"pharmacy"}, True, True)
+    assert not {erased.id, enrolled_again.id} & now.keys()
+    for door in site.doors:
+        with Store(door.home).reading() as gallery:
+            assert site.people(door) == now and not gallery.set_aside
+            assert gallery.record(kept).samples[0].crop == newcomers[0].samples[0].crop
+
+
+def test_what_a_door_hands_back_does_not_override_a_newer_revocation(site):
+    person = people(site)[0]
+    for groups in (["staff", "pharmacy"], ["pharmacy"]):
+        site.edit(person, groups=frozenset(groups))
+    site.settle()
+    restore_on_a_blank_card(site)
+    site.edit(person, groups=frozenset())
+    site.owner.start()
+    site.converge()
+    assert not any(site.people(board)[person.id].groups for board in site.boards)
+    assert not any(door.part.replica.set_aside() for door in site.doors)
+
+
+def test_a_door_can_hand_back_only_what_the_owner_signed(site):
+    site.enrol()
+    site.settle()
+    before, (liar, honest) = people(site), site.doors
+    with Store(liar.home).writing(for_owner=True) as gallery:
+        for person in before:
+            gallery.update(person.id, groups=frozenset(["pharmacy", "staff"]))
+    honest.cut_off()
+    restore_on_a_blank_card(site)
+    site.owner.start()
+    site.converge()
+    assert [person.groups for person in people(site)] == [{"staff"}] * 3
 
 
 @pytest.mark.parametrize("broker_forgets", [False, True])

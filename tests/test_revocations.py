@@ -92,7 +92,7 @@ def test_an_admins_word_after_a_restore_outlasts_the_same_restore(empty_home, tm
     shutil.copytree(empty_home, other := tmp_path / "other")
     people.suspend_person(Admin.local(other), "Ann")
     back_up(other, tmp_path / "b", PHRASE)
-    assert restore(empty_home, tmp_path / "b", PHRASE).restricted == {ANN.id}
+    assert restore(empty_home, tmp_path / "b", PHRASE).people.restricted == {ANN.id}
     people.suspend_person(Admin.local(empty_home), "Ann", False)
     restore(empty_home, tmp_path / "b", PHRASE)
     assert Store(empty_home).people() == [ANN]
@@ -104,7 +104,7 @@ def test_a_badge_that_two_histories_gave_to_two_people_is_neithers(empty_home, t
     credentials.add_badge(Admin.local(empty_home), "Bo", "5")
     credentials.add_badge(Admin.local(other), "Cy", "5")
     back_up(other, tmp_path / "b", PHRASE)
-    assert len(restore(empty_home, tmp_path / "b", PHRASE).restricted) == 2
+    assert len(restore(empty_home, tmp_path / "b", PHRASE).people.restricted) == 2
     assert [person.badges for person in Store(empty_home).people()] == [(), ()]
 
 
@@ -122,7 +122,7 @@ def test_the_cure_for_a_damaged_gallery_brings_back_nothing_that_was_revoked(emp
     before = everyone(empty_home)
     lose_gallery(empty_home)
 
-    assert restore_backup(admin, tmp_path / "b", PHRASE).still_erased == 1
+    assert restore_backup(admin, tmp_path / "b", PHRASE).people.still_erased == 1
     assert [(one.person, one.samples) for one in map(everyone(empty_home).get, before)] == [
         (one.person, one.samples) for one in before.values()
     ]

@@ -8,7 +8,7 @@ import logging
 import random
 import shutil
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -67,6 +67,8 @@ class SiteHistory:
         self.ever_revoked: set[tuple[str | None, str]] = set()
         self.members: set[str] = set()
         """Whom the owner's present card has had."""
+        self.at_doors: dict[str, set[str]] = defaultdict(set)
+        """Whom each door's present card has had."""
         self.backups, self.images = [], []
         self._checked = {}
 
@@ -194,6 +196,7 @@ class SiteHistory:
         board.start()
         if board is not self.owner:  # it still obeys, but has no signatures to hand back until it has copied them again
             self.check_door(board)
+            self.at_doors.pop(board.name, None)
             self.world.seconds += OFFLINE_SECONDS + 1
             for revoked in self.in_force:
                 if revoked.what not in ("lockdown", "door"):
@@ -266,6 +269,7 @@ class SiteHistory:
     def lose(self, board):
         board.kill()
         self.world.bad_disks.pop(board.home, None)
+        self.at_doors.pop(board.name, None)
         for revoked in self.in_force:
             revoked.heard_by.discard(board.name)
 
@@ -329,9 +333,11 @@ class SiteHistory:
     def check_door(self, door):
         policy, heard = door.policy(), [revoked for revoked in self.in_force if door.name in revoked.heard_by]
         state = (policy.locked_down, policy.owner.stale, door.part.replica.position, heard)
-        if self._checked.get(door.name) != state and not (policy.locked_down or policy.owner.stale):
-            people = self.people(door)
-            for revoked in heard:
+        if self._checked.get(door.name) != state:
+            with Store(door.home).reading() as gallery:
+                people = {person.id: person for person in gallery.people()}
+                self.at_doors[door.name] |= gallery.set_aside.signed_people().keys()
+            for revoked in () if policy.locked_down or policy.owner.stale else heard:
                 assert revoked.what != "lockdown" and revoked.holds_for(people.get(revoked.who)), (door.name, revoked)
         self._checked[door.name] = state
 
@@ -348,6 +354,7 @@ class SiteHistory:
                     invitations.remove(self.admin, door.name)
                 for revoked in self.in_force:
                     revoked.heard_by.discard(door.name)
+                self.at_doors.pop(door.name, None)
                 self.join(door)
                 self.converge()
 
@@ -355,7 +362,8 @@ class SiteHistory:
         for _ in range(6):
             self.settle()
             owner = self.owner.part
-            if all(door.has_confirmed("people") for door in owner.doors()) and not owner.registry.to_hand_back:
+            to_hand_back = owner.registry.to_hand_back or any(d.part and d.part.replica.set_aside() for d in self.doors)
+            if all(door.has_confirmed("people") for door in owner.doors()) and not to_hand_back:
                 return
             self.world.seconds += 11
 
@@ -369,7 +377,9 @@ class SiteHistory:
             else:
                 assert revoked.holds_for(people.get(revoked.who)), revoked
         assert all(self.people(door) == people for door in self.doors), "The doors differ"
-        assert all((who, "erased") in self.ever_revoked for who in self.members - people.keys()), "A member is lost"
+        members = self.members.union(*self.at_doors.values())
+        assert all((who, "erased") in self.ever_revoked for who in members - people.keys()), "A member is lost"
+        assert not any(door.part.replica.set_aside() for door in self.doors), "A door keeps someone aside"
         for person in people.values():
             narrowed = {what for what, full in _full_access(person).items() if getattr(person, what) != full}
             unexplained = {what for what in narrowed if (person.id, what) not in self.ever_revoked}

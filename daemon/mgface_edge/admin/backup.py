@@ -35,9 +35,9 @@ def make_backup(admin: Admin, file: Path, passphrase: str, config_file: Path | N
 @action(Role.ADMIN)
 def restore_backup(admin: Admin, file: Path, passphrase: str) -> Restored:
     restored = restore(admin.home, file, passphrase, _revoked_in_log(admin.home))
-    if restored.newly_erased:
-        admin.audit("person_erased", restored.newly_erased)
-    admin.audit("backup_restored", people=restored.people)
+    if restored.people.newly_erased:
+        admin.audit("person_erased", restored.people.newly_erased)
+    admin.audit("backup_restored", people=len(restored.people.taken))
     scrub(admin.home)
     return restored
 

@@ -44,11 +44,11 @@ _PLAIN_CODES = """
     camera_used camera_viewed clock_confirmed command_ignored door_invited door_joined door_removed enrolment_refused
     expired face_erased fire forced_open guessing held_open input_fault log_exported malformed nightly_backups_stopped
     other_door panel_key_shown panel_paired pass_made pass_withdrawn password_changed person_enrolled person_erased
-    person_exported person_purged person_resumed person_suspended person_updated reader_key_installed reader_tamper
-    relay_failed repeated retained revocation_recovered rules_moved rules_reloaded rules_saved shortlist_shown
-    sign_in_failed signed_in signed_out site_joined spoofing stick_enrolled stick_key_paired stick_key_unpaired
-    stick_refused stick_signed tamper test_unlock token_added token_removed unknown_challenge view_confirmed
-    webhook_secrets_shown
+    person_exported person_purged person_recovered person_resumed person_suspended person_updated reader_key_installed
+    reader_tamper relay_failed repeated retained revocation_recovered rules_moved rules_reloaded rules_saved
+    shortlist_shown sign_in_failed signed_in signed_out site_joined spoofing stick_enrolled stick_key_paired
+    stick_key_unpaired stick_refused stick_signed tamper test_unlock token_added token_removed unknown_challenge
+    view_confirmed webhook_secrets_shown
 """
 CODES = frozenset([*Reason, *LABELS, *_PLAIN_CODES.split()])
 """Reasons that a search may ask for even if no entry has them."""

@@ -121,23 +121,30 @@ def _report_people(home: Path, done: "Restored") -> None:
     from mgface_edge.people.store import Store
     from mgface_edge.replication.places import REGISTRY_FILE
 
-    print(f"People: {done.people} restored, {done.already_here} already here, {done.still_erased} left erased.")
-    if done.newly_erased:
-        print(f"Erased here too, as the backup records: {', '.join(done.newly_erased)}.")
+    people = done.people
+    print(
+        f"People: {len(people.taken)} restored, {people.already_here} already here, {people.still_erased} left erased."
+    )
+    if people.newly_erased:
+        print(f"Erased here too, as the backup records: {', '.join(people.newly_erased)}.")
     with Store(home).reading() as gallery:
-        restricted = sorted(called(person) for person in map(gallery.intact_person, done.restricted) if person)
+        restricted = sorted(called(person) for person in map(gallery.intact_person, people.restricted) if person)
     if restricted:
         print(f"This card and the backup disagreed, and the stricter holds, for: {', '.join(restricted)}.")
     hours = max(0, round((datetime.now() - done.made_at).total_seconds() / 3600))
     age = f"{hours // 24} days" if hours >= 48 else f"{hours} hours" if hours > 1 else "less than 2 hours"
     print(f"The backup is {age} old: it was made on {done.made_at:%Y-%m-%d at %H:%M}.")
-    if done.files.new_card:
+    if (home / REGISTRY_FILE).exists() and done.files.new_card:
+        print(
+            "The site's other doors hand back the later revocations and people that they hold, as soon as they "
+            "connect. Repeat any change that no door heard, and any to the rules, accounts or API tokens."
+        )
+    elif done.files.new_card:
         print(
             "This card knows of nothing since then. Anyone suspended or erased later, and any badge or pass revoked "
-            "later, can get in again: repeat those changes now. People added later are missing."
+            "later, can get in again: repeat those changes now, and any to the rules, accounts or API tokens. "
+            "People added later are missing."
         )
-        if (home / REGISTRY_FILE).exists():
-            print("The site's other doors hand back the revocations that they hold, as soon as they connect.")
 
 
 def _passphrase(file: Path | None, twice: bool) -> str:

@@ -18,6 +18,7 @@ from mgface_edge.people.revocations import Revocation, entries_for_edit, implied
 _COLUMNS_OF_3 = (
     ("people", "slot", "INTEGER"),
     ("people", "name", "BLOB"),  # a second copy, to say whose a damaged record is
+    ("people", "signature", "TEXT"),  # at a joined door, the owner's
     ("photos", "slot", "INTEGER"),
     ("photos", "covered", "INTEGER NOT NULL DEFAULT 0"),
     ("state", "running_seconds", "REAL NOT NULL DEFAULT 0"),
@@ -68,13 +69,15 @@ MIGRATIONS = (
         """CREATE TABLE template_blocks (
             number INTEGER, model_id TEXT, slot INTEGER NOT NULL, block BLOB NOT NULL,
             PRIMARY KEY (number, model_id))""",
+        """CREATE TABLE set_aside (
+            person_id TEXT PRIMARY KEY, version INTEGER NOT NULL, slot INTEGER NOT NULL, record BLOB NOT NULL)""",
         *(
             f"""CREATE TRIGGER {table}_deleted AFTER DELETE ON {table} BEGIN
                 UPDATE secrets SET secret = zeroblob(32) WHERE slot = old.slot;
                 DELETE FROM lookups WHERE slot = old.slot;
                 INSERT OR IGNORE INTO free_slots VALUES (old.slot);
             END"""
-            for table in ("people", "photos", "revocations", "template_blocks")
+            for table in ("people", "photos", "revocations", "template_blocks", "set_aside")
         ),
     ),
 )
@@ -126,7 +129,7 @@ def back_to_format_2(db: sqlite3.Connection, cipher: Cipher) -> None:
     for kind, names in (
         ("TRIGGER", "people_deleted photos_deleted"),
         ("INDEX", "people_by_slot covered_photos"),
-        ("TABLE", "template_blocks revocations expired history lookups free_slots secrets"),
+        ("TABLE", "set_aside template_blocks revocations expired history lookups free_slots secrets"),
     ):
         for name in names.split():
             db.execute(f"DROP {kind} {name}")

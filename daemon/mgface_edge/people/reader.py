@@ -14,6 +14,7 @@ from mgface_edge.people.lookups import bucket_of
 from mgface_edge.people.person import Person, id_key
 from mgface_edge.people.records import FaceSample, PersonRecord, Photo
 from mgface_edge.people.revocation_store import RevocationTable
+from mgface_edge.people.set_aside import SetAside
 from mgface_edge.people.sticks import Sticks
 
 BLOCK_SLOTS = 512
@@ -35,6 +36,7 @@ class Reader:
         self._cipher = cipher
         self.erasures = Erasures(db, cipher)
         self.revocations = RevocationTable(db, cipher)
+        self.set_aside = SetAside(db, cipher)
         self.sticks = Sticks(db)
         self.gallery_id, self.revision, self.needs_scrub, self.copied, self.last_erasure = db.execute(
             "SELECT gallery_id, revision, needs_scrub, copied, last_erasure FROM state"

@@ -41,7 +41,10 @@ class Writer(Reader):
         self._claim_badges(person.id, person.badges)
         self._delete_person(person.id)
         slot, _ = new_row_key(self._db, self._cipher)
-        self._db.execute("INSERT INTO people VALUES (?, 0, ?, x'', ?, NULL)", (person.id, record.version - 1, slot))
+        self._db.execute(
+            "INSERT INTO people (id, revision, version, record, slot) VALUES (?, 0, ?, x'', ?)",
+            (person.id, record.version - 1, slot),
+        )
         self._save(person)
         for sample in record.samples:
             self._add_sample(person.id, sample)
@@ -94,8 +97,8 @@ class Writer(Reader):
             return
         if self.version(person_id):
             self._note_erasure()
-        self.erasures.note(person_id, self._revision_of(person_id))
         badges = person.badges if (person := self.intact_person(person_id)) else ()
+        self.erasures.note(person_id, self._revision_of(person_id))
         self.erasures.note_files(
             person_id, [*(photo.digest for photo in self.photos(person_id)), *map(badge_digest, badges)]
         )
@@ -147,8 +150,17 @@ class Writer(Reader):
         self._db.execute("DELETE FROM template_blocks")
         self._db.execute("UPDATE state SET gallery_id = lower(hex(randomblob(8))), needs_scrub = 1")
 
-    def forget_revocations(self) -> None:
-        """For a door that leaves its site: they name badges and groups."""
+    def set_everyone_aside(self) -> None:
+        """Before `start_afresh`: those whom the owner has signed are kept out of the gallery."""
+        for person_id, signature in self.set_aside.signed_people().items():
+            if person := self.intact_person(person_id):
+                record = self.record(person)
+                self._db.execute("DELETE FROM people WHERE id = ?", (person_id,))  # first, so the file does not grow
+                self.set_aside.add(record, signature, [entry.id for entry in self.revocations.of(person_id)])
+
+    def forget_site(self) -> None:
+        """For a door that leaves its site. Revocations go too, since they name badges and groups."""
+        self.set_aside.clear()
         self._db.execute("DELETE FROM revocations WHERE person_id NOT IN (SELECT person_id FROM erasures)")
 
     def _enforce(self, person_id: str) -> bool:
@@ -162,7 +174,7 @@ class Writer(Reader):
         self._touch(person_id)
         before = self.intact_person(person_id)
         if before and (person := restrict(before, entries)) != before:
-            self._save(person)
+            self._save(person, edits=0)  # the edit is the other history's, whose record must still count as newer
             return True
         return bool(photo_ids)
 
@@ -195,15 +207,15 @@ class Writer(Reader):
     def _touch(self, person_id: str) -> None:
         self._db.execute("UPDATE people SET revision = ? WHERE id = ?", (self._revision_of(person_id), person_id))
 
-    def _save(self, person: Person) -> None:
+    def _save(self, person: Person, edits: int = 1) -> None:
         query = "SELECT slot, secret FROM people JOIN secrets USING (slot) WHERE id = ?"
         slot, secret = self._db.execute(query, (person.id,)).fetchone()
         cipher = self._cipher.for_row(secret)
         record = cipher.seal(json.dumps(person.to_json()).encode(), f"person {person.id}")
         name = cipher.seal(person.name.encode(errors="replace"), f"name {person.id}")
         self._db.execute(
-            "UPDATE people SET record = ?, name = ?, revision = ?, version = version + 1 WHERE id = ?",
-            (record, name, self._revision_of(person.id), person.id),
+            "UPDATE people SET record = ?, name = ?, revision = ?, version = version + ? WHERE id = ?",
+            (record, name, self._revision_of(person.id), edits, person.id),
         )
         index_person(self._db, self._cipher, slot, person)
 

@@ -1,13 +1,15 @@
 """What the owner signs so that a door can later prove it was said: a door's own word changes nothing."""
 
+import hmac
 import json
 from collections.abc import Iterable
 from functools import lru_cache, reduce
 from typing import Self
 
+from mgface_edge.people.records import PersonRecord
 from mgface_edge.people.revocations import Revocation
-from mgface_edge.replication.envelope import SIGNATURE_CHARS, sign_text, verify_text
-from mgface_edge.replication.messages import Record, SignedRevocation, Version
+from mgface_edge.replication.envelope import SIGNATURE_CHARS, Unreadable, sign_text, verify_text
+from mgface_edge.replication.messages import Record, SignedPerson, SignedRevocation, Version
 
 
 class SiteRevocations(Record):
@@ -52,6 +54,24 @@ def checkpoints_to_keep(owner_key: str, held: Iterable[str], newest: str) -> tup
         if known != (known := known.merged(open_checkpoint(owner_key, signed).revocations)):
             kept.append(signed)
     return tuple(kept)
+
+
+def sign_person(signing_key: str, record: PersonRecord) -> str:
+    """An HMAC, since only the owner checks it. It leaves out templates, which a door may make anew."""
+    photos = [(vars(sample.photo), len(sample.crop)) for sample in record.samples]
+    details = json.dumps(["person", record.person.to_json(), record.version, photos], sort_keys=True).encode()
+    return hmac.digest(signing_key.encode(), b"".join([details, *(one.crop for one in record.samples)]), "sha256").hex()
+
+
+def open_person(signing_key: str, signed: SignedPerson) -> PersonRecord:
+    try:
+        record = PersonRecord.from_json(signed.record)
+        is_true = hmac.compare_digest(sign_person(signing_key, record), signed.signature)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise Unreadable from None
+    if not is_true or any(sample.templates for sample in record.samples):
+        raise Unreadable
+    return record
 
 
 def sign_revocation(signing_key: str, revocation: Revocation) -> SignedRevocation:

@@ -68,7 +68,7 @@ class Follower:
         self.membership = membership
         self.replica = Replica(Store(home), membership.owner_key)
         self._runner = CommandRunner(door.run, channel.wake)
-        self.reporter = Reporter(home, channel, membership, self._runner, self.replica.hand_back)
+        self.reporter = Reporter(home, channel, membership, self._runner, self.replica)
         self._clock = SiteClock(home)
         self._saved: Membership | None = None
         self._inbox: dict[str, bytes] = {}

@@ -103,6 +103,8 @@ class PageEntry(Record):
     """As a door of protocol 1 may have it. None for an erasure."""
     rest_of_record: dict[str, Any] | None = None
     revocations: tuple[SignedRevocation, ...] = ()
+    signature: str | None = None
+    """With which a door can hand the record back."""
 
 
 class Page(Record):
@@ -193,6 +195,15 @@ class HandBack(Record):
     entries: tuple[SignedRevocation, ...] = Field(max_length=HAND_BACK_ENTRIES)
 
 
+class SignedPerson(Record):
+    """A record that a door held in an earlier epoch, and of which the owner now has none, or an older one."""
+
+    person_id: Code
+    record: dict[str, Any] = Field({})
+    signature: str = ""
+    revocation_ids: frozenset[str] = frozenset()
+
+
 class DoorReport(Record):
     challenge: Code
     """For the owner to repeat, which shows that its answer is new."""
@@ -203,6 +214,7 @@ class DoorReport(Record):
     activity: DoorActivity | None = None
     checkpoints: tuple[str, ...] = Field((), max_length=50)
     hand_back: HandBack | None = None
+    set_aside: tuple[SignedPerson, ...] = ()
     results: tuple[CommandResult, ...] = ()
 
     @field_validator("activity", mode="wrap")
@@ -233,5 +245,7 @@ class OwnerAnswer(Record):
     version: Version = Field(Version(), alias="order")
     log: Mark | None = None
     hand_back_after: int | None = None
+    unwanted: tuple[str, ...] = ()
+    """The ids of those in the report's `set_aside` whom no page will bring."""
     commands: tuple[str, ...] = ()
     """Each is signed for this answer alone."""

@@ -212,6 +212,7 @@ class Owner:
             version=self.registry.version(self._revision),
             log=self._take_log(name, report),
             hand_back_after=self._recovery.hand_back_after(name),
+            unwanted=self._recovery.take_people(name, report) if believed else (),
             commands=tuple(
                 sign_text(self.registry.signing_key, f"command {report.challenge}", each.encode()) for each in commands
             ),

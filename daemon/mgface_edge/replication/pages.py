@@ -6,7 +6,7 @@ from mgface_edge.people.database import RecordDamaged
 from mgface_edge.people.person import Person
 from mgface_edge.people.records import PersonRecord
 from mgface_edge.people.store import Reader
-from mgface_edge.replication.checkpoints import Checkpoint, sign_revocation
+from mgface_edge.replication.checkpoints import Checkpoint, sign_person, sign_revocation
 from mgface_edge.replication.messages import PAGE_REVISIONS, Page, PageEntry, Version, page_after
 from mgface_edge.replication.protocol1 import split_record
 
@@ -62,4 +62,5 @@ def _read_change(
         record=readable,
         rest_of_record=rest,
         revocations=tuple(sign_revocation(signing_key, entry) for entry in gallery.revocations.of(person_id)),
+        signature=sign_person(signing_key, record) if record and record.version else None,
     )

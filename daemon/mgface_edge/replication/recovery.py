@@ -12,9 +12,16 @@ from contextlib import suppress
 from mgface_edge.audit.entries import record_admin
 from mgface_edge.errors import UserError
 from mgface_edge.people.database import GALLERY_FILE
+from mgface_edge.people.merge import Merge
 from mgface_edge.people.store import POLL_SECONDS, Reader, Store
 from mgface_edge.replication.channel import Channel
-from mgface_edge.replication.checkpoints import Checkpoint, SiteRevocations, open_checkpoint, open_revocation
+from mgface_edge.replication.checkpoints import (
+    Checkpoint,
+    SiteRevocations,
+    open_checkpoint,
+    open_person,
+    open_revocation,
+)
 from mgface_edge.replication.envelope import Unreadable, new_key, verify
 from mgface_edge.replication.messages import PROTOCOL, Contents, DoorReport, HandBack, KeyGrant
 from mgface_edge.replication.registry import DoorRegistration, LiveRegistry
@@ -79,6 +86,27 @@ class Recovery:
 
     def hand_back_after(self, door: str) -> int | None:
         return self._cursors.get(door, 0) if door in self._registry.current.to_hand_back else None
+
+    def take_people(self, door: str, report: DoorReport) -> tuple[str, ...]:
+        """Those whom the door has set aside, once its revocations are here. Returns the ids that it may drop."""
+        registry, records = self._registry.current, []
+        is_due = self.is_checked and not self.is_waiting and door not in registry.to_hand_back
+        if not (report.set_aside and is_due and report.status.version.epoch == registry.epoch):
+            return ()
+        for signed in report.set_aside:
+            with suppress(Unreadable):
+                records.append((open_person(registry.signing_key, signed), signed.revocation_ids))
+        with suppress(UserError):  # `check` reports a broken gallery, and the door offers them again
+            with self._store.writing(POLL_SECONDS) as gallery:
+                merge = Merge(gallery)
+                for record, known in records:
+                    merge.add(record, known)
+                held = {one.person.id for one, _ in records if gallery.version(one.person.id) >= one.version}
+            if taken := merge.result.taken:
+                log.warning("The door %s handed back %d people who were added or changed later.", door, len(taken))
+                record_admin(self._store.home, "person_recovered", sorted(taken), "daemon", door=door)
+            return tuple(signed.person_id for signed in report.set_aside if signed.person_id not in held)
+        return ()
 
     def check(self, last_head: Checkpoint | None) -> tuple[int, str | None]:
         """Begins a new epoch unless the gallery goes on from all that was signed. Returns its revision and stamp."""

@@ -12,10 +12,14 @@ from mgface_edge.replication.messages import (
     Page,
     PageEntry,
     Record,
+    SignedPerson,
     SignedRevocation,
     Version,
 )
 from mgface_edge.replication.protocol1 import join_record
+
+SET_ASIDE_BYTES = 200_000
+"""Of people in one report."""
 
 
 class Position(Record):
@@ -43,6 +47,7 @@ class Replica:
         self._store, self._owner_key = store, owner_key
         self.position = Position()
         self.people = 0
+        self._has_set_aside = False
         self.needs_scrub = False
         """The file may still hold bytes of someone who was erased."""
 
@@ -50,15 +55,18 @@ class Replica:
         """The gallery's file may have been replaced."""
         with self._store.reading(POLL_SECONDS) as gallery:
             self.position, self.people = self._position_in(gallery), len(gallery)
+            self._has_set_aside = bool(gallery.set_aside)
 
     def advance(self, goal: Version, protocol: int, pages: Collection[Page] = ()) -> None:
         """Take those pages that follow on, all or none. A new epoch starts from nobody, but keeps every revocation."""
         with self._store.writing(POLL_SECONDS, for_owner=True) as gallery:
             position = self._position_in(gallery)
             if (position.epoch, position.protocol) != (goal.epoch, protocol):
+                if position.owner_key:
+                    gallery.set_everyone_aside()
+                else:  # they are another site's, whose owner alone could lift a revocation
+                    gallery.forget_site()
                 gallery.start_afresh()
-                if not position.owner_key:  # they are another site's, whose owner alone could lift them
-                    gallery.forget_revocations()
                 position = Position(owner_key=self._owner_key, epoch=goal.epoch, protocol=protocol)
                 self.needs_scrub |= self.people > 0
             while page := max(filter(position.leads_to, pages), key=lambda page: page.through, default=None):
@@ -69,8 +77,8 @@ class Replica:
                 position = position.replace(revision=page.through, stamp=stamp, checkpoint=page.checkpoint)
             position = position.replace(complete=position.complete or position.revision >= goal.revision)
             gallery.note_copied(position.encode().decode())
-            people = len(gallery)
-        self.position, self.people = position, people
+            people, has_set_aside = len(gallery), bool(gallery.set_aside)
+        self.position, self.people, self._has_set_aside = position, people, has_set_aside
 
     def hand_back(self, after: int) -> HandBack:
         with self._store.reading(POLL_SECONDS) as gallery:
@@ -78,10 +86,22 @@ class Replica:
         entries = tuple(SignedRevocation(entry=entry.to_json(), signature=signature) for _, entry, signature in rows)
         return HandBack(after=after, through=rows[-1][0] if rows else after, entries=entries)
 
+    def set_aside(self) -> tuple[SignedPerson, ...]:
+        """Some of those whom this epoch's pages have not brought back."""
+        if not (self._has_set_aside and self.position.complete and self.position.protocol > 1):
+            return ()
+        with self._store.reading(POLL_SECONDS) as gallery:
+            return tuple(map(SignedPerson.model_validate, gallery.set_aside.first(SET_ASIDE_BYTES)))
+
+    def drop_set_aside(self, person_ids: Collection[str]) -> None:
+        with self._store.writing(POLL_SECONDS, for_owner=True) as gallery:
+            for person_id in person_ids:
+                gallery.set_aside.drop(person_id)
+
     def empty(self) -> None:
         with self._store.writing(POLL_SECONDS, for_owner=True) as gallery:
             gallery.start_afresh()
-            gallery.forget_revocations()
+            gallery.forget_site()
             gallery.note_copied(None)
         self.position, self.people, self.needs_scrub = Position(), 0, True
 
@@ -93,12 +113,13 @@ class Replica:
         self.needs_scrub |= not change.record
         if signatures := {Revocation.from_json(each.entry): each.signature for each in change.revocations}:
             gallery.learn(signatures, {entry.id: signature for entry, signature in signatures.items()})
-        if change.person_id in gallery.erasures:
-            return
-        if change.record:
-            gallery.put(join_record(change.record, change.rest_of_record))
+        if change.record and change.person_id not in gallery.erasures:
+            gallery.put(record := join_record(change.record, change.rest_of_record))
+            gallery.set_aside.note_signature(change.person_id, change.signature)
+            gallery.set_aside.drop(change.person_id, record.version)
         else:
             gallery.erase(change.person_id)
+            gallery.set_aside.drop(change.person_id)
 
     def _position_in(self, gallery: Reader) -> Position:
         position = Position.model_validate_json(gallery.copied or "{}")

@@ -4,7 +4,6 @@ import math
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,12 +19,12 @@ from mgface_edge.replication.messages import (
     DoorCommand,
     DoorReport,
     DoorStatus,
-    HandBack,
     OwnerAnswer,
     Version,
     topic_of,
 )
 from mgface_edge.replication.monitor import is_news
+from mgface_edge.replication.replica import Replica
 
 NEWS_SECONDS = 0.5
 """How often it looks for new log entries."""
@@ -41,9 +40,9 @@ class Reporter:
         channel: Channel,
         membership: Membership,
         runner: CommandRunner,
-        hand_back: Callable[[int], HandBack],
+        replica: Replica,
     ) -> None:
-        self._home, self._channel, self._runner, self._hand_back = home, channel, runner, hand_back
+        self._home, self._channel, self._runner, self._replica = home, channel, runner, replica
         self._owner_key, self._key = membership.owner_key, agree(membership.private_key, membership.owner_public_key)
         self._topic = topic_of(membership.owner_key, "report", membership.door)
         self.answer_topic = topic_of(membership.owner_key, "answer", membership.door)
@@ -73,7 +72,7 @@ class Reporter:
         new_entries = log and self._log_mark and (log.entries or log.after != self._log_mark)
         if not (due or new_entries):
             return
-        self._challenges.append((challenge := secrets.token_hex(8), now))
+        challenge = secrets.token_hex(8)
         report = DoorReport(
             challenge=challenge,
             response=self._response,
@@ -81,9 +80,14 @@ class Reporter:
             log=log,
             activity=activity,
             checkpoints=checkpoints,
-            hand_back=self._read_hand_back(),
             results=(results.popleft(),) if results else (),  # one at a time, since a picture is large
         )
+        with suppress(UserError):  # the follower reports a broken gallery
+            if self._hand_back_after is not None:
+                report = report.replace(hand_back=self._replica.hand_back(self._hand_back_after))
+            elif not self._challenges:  # they are large, so only while the owner answers
+                report = report.replace(set_aside=self._replica.set_aside())
+        self._challenges.append((challenge, now))
         self._channel.send(self._topic, seal(self._key, self._topic, report.encode()))
         self._last_status, self._last_activity, self._sent_at = status, activity, now
         if new_entries:
@@ -97,18 +101,17 @@ class Reporter:
             return
         while self._challenges.popleft()[0] != answer.response:
             pass
-        if not answer.believed or answer.hand_back_after not in (None, self._hand_back_after):
+        if not answer.believed or answer.hand_back_after != self._hand_back_after:
             self.report_soon()
         self._response, self._log_mark, self._hand_back_after = answer.challenge, answer.log, answer.hand_back_after
         self.newest, self._log_read_at = (answer.version, challenged_at), -math.inf
         for signed in answer.commands:
             command = DoorCommand.decode(verify_text(self._owner_key, f"command {answer.response}", signed))
             self._runner.submit(command, challenged_at)
-
-    def _read_hand_back(self) -> HandBack | None:
-        with suppress(UserError):  # the follower reports a broken gallery
-            return None if self._hand_back_after is None else self._hand_back(self._hand_back_after)
-        return None
+        if answer.unwanted:
+            with suppress(UserError):  # they are offered again
+                self._replica.drop_set_aside(answer.unwanted)
+                self.report_soon()
 
     def _read_log(self, now: float) -> Excerpt | None:
         self._log_read_at, wanted = now, (self._log_mark, last_written(self._home), now // _REREAD_SECONDS)
