@@ -1,6 +1,7 @@
 """What the screen and the console cost the door, and how fast the console is at a large site.
 
-usage: pages.py [unlock] [load] [memory]        with converted models in $MGFACE_HOME, on a quiet machine
+usage: pages.py unlock | load | memory | imports PEOPLE_FOLDER COUNT
+with converted models in $MGFACE_HOME, on a quiet machine
 
 The camera is the tests' fake, and shows a portrait, so liveness is off. The crowd's templates are random.
 The other doors have joined and are then stopped, so no figure holds a wait for one of them. Exports and the
@@ -25,6 +26,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import log_queries
+from enrolment_speed import enlarge
 from playwright.sync_api import expect, sync_playwright
 
 from mgface_edge.admin import rules, tokens
@@ -41,7 +43,7 @@ from mgface_edge.web.console.routes import ROUTES
 from support import site as many_doors
 from support.broker import Mosquitto
 from support.command import Cli
-from support.pages import ConsoleRig, path_of
+from support.pages import ConsoleRig, path_of, press
 from support.scenes import room
 
 MEMBER, STRANGER = "Grace Hopper", "Eileen Collins"
@@ -87,6 +89,17 @@ def cpu_seconds(site: ConsoleRig) -> float:
     return sum(psutil.Process(site.daemon.process.pid).cpu_times()[:2])
 
 
+def approach(site: ConsoleRig) -> int:
+    """Milliseconds from the member's first frame to the grant."""
+    site.show()
+    time.sleep(2)
+    count = len(site.heard.on("decision"))
+    site.show(MEMBER)
+    decision = site.heard.wait("decision", count + 1)[-1].json
+    assert decision["reason"] == "granted", decision
+    return decision["latency_ms"]
+
+
 def unlock() -> None:
     latencies: dict[bool, list[int]] = {False: [], True: []}
     shares: dict[bool, list[float]] = {False: [], True: []}
@@ -100,12 +113,7 @@ def unlock() -> None:
                     (screen := context.new_page()).goto(site.screen)
                     expect(screen.locator("#view")).to_be_visible()
                 began, cpu = time.monotonic(), cpu_seconds(site)
-                for _ in range(APPROACHES):
-                    site.show()
-                    time.sleep(2)
-                    count = len(site.heard.on("decision"))
-                    site.show(MEMBER)
-                    latencies[watched].append(site.heard.wait("decision", count + 1)[-1].json["latency_ms"])
+                latencies[watched] += [approach(site) for _ in range(APPROACHES)]
                 shares[watched].append((cpu_seconds(site) - cpu) / (time.monotonic() - began))
     for watched, title in ((False, "Nobody looking"), (True, "Both pages open in Chromium")):
         median, slow = np.percentile(latencies[watched], [50, 95])
@@ -134,7 +142,12 @@ def load() -> None:
             if "get" in methods and not any(word in path for word in ("events", "export", ".csv", "{door}")):
                 paths.append(re.sub(r"{.*?}", person, path))
         hours = {"csrf": csrf, "kind": "limit", "groups": "group 30", "mon": "08:00-12:00"}
+        visitor = {"name": "Visitor", "doors": ["front"], "valid_until": str(date.today() + timedelta(days=2))}
         posts = {
+            f"/people/{person}/suspend": {"data": {"csrf": csrf}},
+            f"/api/v1/people/{person}/badges": {"json": {"badge": "12:3456"}},
+            "/api/v1/visitors": {"json": visitor},
+            "/api/v1/rules/preview": {"json": {"rules": {}}},
             "/rules/schedule": {"data": hours},
             "/rules/holidays": {"data": {"csrf": csrf, "day": str(date.today() + timedelta(days=9))}},
             "/shortlist": {"data": {"csrf": csrf}, "files": {"photo": ("a.jpg", PORTRAITS[MEMBER].read_bytes())}},
@@ -173,20 +186,47 @@ def memory() -> None:
         ] * 3:
             client.get(path)
         report("with the screen and every page in use")
-        photo = ("a.png", PORTRAITS[STRANGER].read_bytes())
+        (large,) = enlarge([PORTRAITS[STRANGER]], site.home.parent)
+        photo = ("a.jpg", large.read_bytes())
         assert client.post("/people/new", data={"csrf": csrf, "name": STRANGER}, files={"photos": photo}).is_redirect
         for _ in range(5):
             client.post("/shortlist", data={"csrf": csrf}, files={"photo": photo}).raise_for_status()
-        report("after an enrolment and shortlists")
+        report("after an enrolment and shortlists from a phone's photo")
         bearer = {"Authorization": f"Bearer {tokens.add_token(site.admin, 'bench', Role.VIEWER)}"}
         for path in ("/api/v1/people", "/api/v1/openapi.json", "/metrics"):
             client.get(path, headers=bearer).raise_for_status()
         report("with the API in use too")
+        site.client()
+        report("during another sign-in")
         workers = sum(child.memory_full_info().uss for child in psutil.Process(site.daemon.process.pid).children())
         print(f"The worker process, until it is idle: {workers / 2**20:.0f} MB of its own")
 
 
+def imports(people: str, count: str) -> None:
+    """If there are too few people some come twice, and are read in full but then listed as failures."""
+    folders = sorted(Path(people).iterdir())
+    photos = [min(one.iterdir()) for one in folders] + [max(one.iterdir()) for one in folders[::-1]]
+    with site_of(1) as site, sync_playwright() as playwright:
+        (folder := site.home.parent / "photos").mkdir()
+        size = sum(file.stat().st_size for file in enlarge(photos[: int(count)], folder))
+        site.start(admin=True)
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        site.sign_in(page)
+        page.goto(f"{site.console}/people/import")
+        before = [approach(site) for _ in range(APPROACHES)]
+        print(f"{count} photos of 12 MP, {size / 1e6:.0f} MB. Before: unlock in {np.median(before):.0f} ms")
+        page.locator("input[webkitdirectory]").set_input_files(folder)
+        for button, end in (("Upload and preview", "Check the import"), ("Confirm the import", "has finished")):
+            began, latencies = time.monotonic(), []
+            press(page, button)
+            while not page.get_by_text(end).count():
+                latencies.append(approach(site))
+            print(
+                f"{button}: {time.monotonic() - began:.0f} s. {len(latencies)} unlocks, in {np.median(latencies):.0f} "
+                f"ms and {max(latencies)} at most. Peak memory {site.daemon.peak_memory_mb:.0f} MB"
+            )
+        print(*page.locator(".totals").inner_text().split())
+
+
 if __name__ == "__main__":
-    for part in (unlock, load, memory):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    {part.__name__: part for part in (unlock, load, memory, imports)}[sys.argv[1]](*sys.argv[2:])

@@ -24,6 +24,7 @@ Item = TypeVar("Item")
 
 MAX_FILES = 20_000
 MAX_NAME_CHARS = 400
+_BLOCK_BYTES = 2**18
 RESERVED_BYTES = 200_000_000
 """Always left free for the gallery and the log."""
 
@@ -43,7 +44,7 @@ class UploadedFiles:
     def read(self, name: str) -> bytes:
         if self.spans[name][1] > MAX_FILE_BYTES:
             raise file_too_large()
-        return self.open(name).read(self.spans[name][1]) or b""
+        return io.BufferedReader(self.open(name)).read(self.spans[name][1])
 
     def crypt(self, data: bytes, position: int) -> bytes:
         stream = Cipher(algorithms.AES(self.key), modes.CTR((position // 16).to_bytes(16))).encryptor()
@@ -82,7 +83,8 @@ class Upload:
                 )
             try:
                 self._file.seek(self._end)
-                self._file.write(self._files.crypt(data, self._end))
+                for at in range(0, len(data), _BLOCK_BYTES):
+                    self._file.write(self._files.crypt(data[at : at + _BLOCK_BYTES], self._end + at))
                 self._file.flush()
             except OSError as error:
                 raise cannot_write(self._home, error) from error
@@ -154,9 +156,10 @@ class _Decrypted(io.RawIOBase):
         return position
 
     def readinto(self, buffer: Any, /) -> int:
-        position, size = self._start + self._position, max(0, min(len(buffer), self._size - self._position))
+        start, size = self._start + self._position, max(0, min(len(buffer), self._size - self._position))
         with Path(self._files.path).open("rb", buffering=0) as file:
-            data = self._files.crypt(os.pread(file.fileno(), size, position), position)
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+            for at in range(0, size, _BLOCK_BYTES):
+                block = os.pread(file.fileno(), min(_BLOCK_BYTES, size - at), start + at)
+                buffer[at : at + len(block)] = self._files.crypt(block, start + at)
+        self._position += size
+        return size

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from pebble import ProcessExpired, ProcessPool
 
 from mgface_edge.errors import UserError
+from mgface_edge.memory import limit_heap_growth
 from mgface_edge.tasks import every
 
 Result = TypeVar("Result")
@@ -102,6 +103,7 @@ def _start(connection: Connection) -> None:
     global _to_daemon
     _to_daemon = connection
     os.nice(NICENESS)
+    limit_heap_growth()
     logging.basicConfig(format="%(message)s")
 
 

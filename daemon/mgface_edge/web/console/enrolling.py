@@ -35,6 +35,7 @@ def add(request: AdminRequest) -> Response:
     try:
         if uploads := request.uploads("photos"):
             draft, picked = _keep(request, uploads)
+            uploads.clear()  # the door has little memory
         details = _details(request)
         if source == "camera":
             if not person:

@@ -9,10 +9,8 @@ from starlette.routing import Route
 from mgface_edge.admin import credentials, doors, log, people, rules
 from mgface_edge.admin.context import Role
 from mgface_edge.errors import UserError
-from mgface_edge.events import Mode
 from mgface_edge.people.person import Person
 from mgface_edge.people.store import Store
-from mgface_edge.reasons import Reason
 from mgface_edge.web.console import forms, words
 from mgface_edge.web.console.passes import pass_page, typed_terms
 from mgface_edge.web.console.request import AdminRequest, admin_route
@@ -128,10 +126,9 @@ def _outcomes(request: AdminRequest, person: Person, has_face: bool) -> dict[tup
         down = words.credentials_down(door.faults, door.is_local and request.lock_needs_network)
         usable = [entry for entry in check.credentials if all(map(held.get, entry.split("+")))]
         working = tuple(entry for entry in usable if down.isdisjoint(entry.split("+")))
-        reasons = check.reasons + [rules.WHY_NOT[Reason.LOCKDOWN]] * (door.mode == Mode.LOCKDOWN)
-        reasons += ["the door has a fault, which Health explains"] * bool(usable and not working)
+        reasons = check.reasons + ["the door has a fault, which Health explains"] * bool(usable and not working)
         named = (() if usable else check.credentials) if reasons else working
-        outcomes.setdefault((tuple(dict.fromkeys(reasons)), named), []).append(check.door)
+        outcomes.setdefault((tuple(reasons), named), []).append(check.door)
     return outcomes
 
 

@@ -109,9 +109,13 @@ class AdminRequest:
         return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else 0
 
     def uploads(self, name: str) -> list[tuple[str, bytes]]:
-        """File names and contents."""
-        files = (file for file in self.form.getlist(name) if isinstance(file, UploadFile))
-        return [(file.filename, file.file.read()) for file in files if file.filename]
+        """File names and contents, once: the form's copy is freed."""
+        found = []
+        for upload in self.form.getlist(name):
+            if isinstance(upload, UploadFile) and upload.filename:
+                with upload.file as file:
+                    found.append((upload.filename, file.read()))
+        return found
 
     def spend_ticket(self) -> None:
         """Each page carries a ticket that is good once, so neither a double click nor a reload opens a door twice."""

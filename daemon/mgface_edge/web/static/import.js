@@ -1,5 +1,5 @@
 // Sends an import's files a piece at a time, and follows its progress. It uses console.js's helpers.
-const PIECE_BYTES = 4_000_000;
+const PIECE_BYTES = 1_000_000; // the door holds each piece in memory
 const PROGRESS_MS = 700;
 
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
