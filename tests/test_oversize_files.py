@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from mgface_edge.errors import UserError
-from mgface_edge.people.enrolment import archive
+from mgface_edge.people.enrolment import archive, photos
 from mgface_edge.people.enrolment.faces import PhotoAnalyzer
 from mgface_edge.people.enrolment.photos import BadPhoto, decode_photo
 from mgface_edge.people.enrolment.plan import plan_folder
@@ -53,6 +53,27 @@ def webp(side):
 def test_an_oversize_workbook_is_refused(rows, sheets):
     with pytest.raises(UserError, match="too large"):
         read_tables(Path("roster.xlsx"), workbook(rows(), sheets))
+
+
+def test_a_workbook_with_too_many_cells_is_refused_unread_even_if_it_is_not_compressed():
+    with pytest.raises(UserError, match="2 million cells"):
+        read_tables(Path("roster.xlsx"), workbook("<" * 8_000_001, 1, zipfile.ZIP_STORED))
+
+
+def test_rows_past_the_limit_are_never_dropped_in_silence():
+    with pytest.raises(UserError, match="too large"):
+        read_tables(Path("roster.csv"), b"name" + b"\n" * 300_000 + b"Ann")
+
+
+@pytest.mark.parametrize(("mode", "lossless"), [("RGB", False), ("RGB", True), ("RGBA", False)])
+def test_each_kind_of_webp_is_measured_from_its_header(monkeypatch, mode, lossless):
+    Image.new(mode, (300, 21)).save(file := io.BytesIO(), "WEBP", lossless=lossless)
+    monkeypatch.setattr(photos, "_MOST_WEBP_PIXELS", 6300)
+    assert decode_photo(file.getvalue())[0].shape == (21, 300, 3)
+    monkeypatch.setattr(photos, "_MOST_WEBP_PIXELS", 6299)
+    monkeypatch.setattr(photos, "_open", None)
+    with pytest.raises(BadPhoto, match="megapixels"):
+        decode_photo(file.getvalue())
 
 
 def test_a_parser_that_passes_the_memory_limit_gives_a_refusal(cli, tmp_path):

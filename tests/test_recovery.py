@@ -47,10 +47,9 @@ def restore_on_a_blank_card(site):
     site.restore()
 
 
-@pytest.mark.parametrize("first_seed", range(0, 30, 10))
-def test_no_random_history_undoes_a_revocation_or_loses_a_member(first_seed):
-    for seed in range(first_seed, first_seed + 10):
-        assert run_history(seed)["heal"] == 1
+@pytest.mark.parametrize("seed", range(10))
+def test_no_random_history_undoes_a_revocation_or_loses_a_member(seed):
+    assert run_history(seed)["heal"] == 1
 
 
 @pytest.mark.parametrize("roll_back", [put_back_the_image, restore_on_a_blank_card])

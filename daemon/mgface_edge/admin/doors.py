@@ -214,9 +214,11 @@ def _run_at(admin: Admin, door: str, name: str, **arguments: Any) -> str | None:
     if not info or info.state == "invited":
         raise UserError(f"No door is called {printable(door):.40}", "`mgface-edge doors list` on the owner shows them.")
     if info.state == "offline":
-        raise UserError(f"The door {door} is offline", "Nothing was done. Check its power and its network.")
+        raise own_door.StaysLocked(f"The door {door} is offline", "Nothing was done. Check its power and its network.")
     if info.needs_upgrade:
-        raise UserError(f"The door {door} runs an older mgface-edge, which takes no commands", "Upgrade it.")
+        raise own_door.StaysLocked(f"The door {door} runs an older mgface-edge, which takes no commands", "Upgrade it.")
+    if arguments.get("mode") == Mode.NORMAL and info.mode == Mode.LOCKDOWN:
+        actor.require(Role.ADMIN)
     command = {"action": name, "arguments": arguments, "actor": actor.name, "role": actor.role}
     value: str | None = admin.ask("ask_door", door=door, waited_seconds=time.monotonic() - asked_at, **command)["value"]
     return value

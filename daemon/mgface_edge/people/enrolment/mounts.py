@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-import psutil
-
 _DESKTOP_MOUNTS = ("/media", "/run/media", "/Volumes")
 
 
 def mounted_sticks(sysfs: Path = Path("/sys")) -> list[Path]:
     """Whatever is on USB or under a desktop's folder for removable media, but for the system's own disk."""
+    import psutil  # Only when needed: the daemon looks for no stick.
+
     mounts = psutil.disk_partitions()
     system = {
         _disk(mount.device, sysfs)

@@ -6,13 +6,15 @@ import threading
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import PIL.Image
-import PIL.ImageOps
 
 from mgface_edge.domain import Image
 from mgface_edge.errors import UserError
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 MAX_FILE_BYTES = 100_000_000
 MAX_PIXELS = 70_000_000
@@ -20,6 +22,7 @@ MAX_SIDE_PX = 30_000
 MAX_DECODED_BYTES = 280_000_000
 WORKING_SIDE_PX = 1000
 """A larger photo is shrunk by a whole factor, to no less than this. A 12 MP JPEG then decodes at a quarter scale."""
+_MOST_WEBP_PIXELS = MAX_DECODED_BYTES // 16  # its decoder holds four copies
 _HUGE_PIXELS = 16_000_000
 _one_huge_photo = threading.Lock()
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")
@@ -63,13 +66,17 @@ def digest_of(data: bytes) -> str:
 
 def decode_photo(data: bytes, side_px: int = WORKING_SIDE_PX) -> tuple[Image, bool]:
     """The picture, and whether it was shrunk. Its bytes decide the format, whatever the file is called."""
+    import PIL.Image  # Only when needed: the daemon decodes no photo, and is 3 MB smaller without it.
+
     if not data:
         raise BadPhoto("unreadable", "The file is empty", _RETAKE)
-    most = MAX_PIXELS
+    most = _MOST_WEBP_PIXELS if (webp_pixels := _webp_pixels(data)) else MAX_PIXELS
     try:
+        if webp_pixels > most:
+            raise PIL.Image.DecompressionBombError
         with _open(data) as picture:
             longest = max(picture.size)
-            most = _most_pixels(picture)
+            most = min(most, _most_pixels(picture))
             if picture.width * picture.height > most or longest > MAX_SIDE_PX:
                 raise PIL.Image.DecompressionBombError
             if (factor := longest // side_px) > 1 and picture.format in ("JPEG", "MPO"):
@@ -88,15 +95,30 @@ def decode_photo(data: bytes, side_px: int = WORKING_SIDE_PX) -> tuple[Image, bo
         raise BadPhoto("unreadable", "The photo is truncated or damaged", _RETAKE) from error
 
 
-def _most_pixels(picture: PIL.Image.Image) -> int:
+def _most_pixels(picture: "PIL.Image.Image") -> int:
     """As many as fit MAX_DECODED_BYTES, going by how many whole copies of 4 bytes a pixel it takes to shrink it."""
     if picture.format in ("JPEG", "MPO"):
         return MAX_PIXELS
-    copies = 4 if picture.format == "WEBP" else 1 if picture.mode == "RGB" and not picture.has_transparency_data else 2
+    copies = 1 if picture.mode == "RGB" and not picture.has_transparency_data else 2
     return MAX_DECODED_BYTES // (4 * copies)
 
 
-def _open(data: bytes) -> PIL.Image.Image:
+def _webp_pixels(data: bytes) -> int:
+    """From the header, since Pillow takes the memory for a WebP as it opens it. 0 for another format."""
+    size = int.from_bytes(data[21:30], "little")
+    match data[8:16]:
+        case b"WEBPVP8L":
+            return (size % 2**14 + 1) * ((size >> 14) % 2**14 + 1)
+        case b"WEBPVP8X":
+            return ((size >> 24) % 2**24 + 1) * ((size >> 48) + 1)
+        case b"WEBPVP8 ":
+            return (size >> 40) % 2**14 * ((size >> 56) % 2**14)
+    return 0
+
+
+def _open(data: bytes) -> "PIL.Image.Image":
+    import PIL.Image
+
     if data[4:8] == b"ftyp" and data[8:11] != b"avi":
         import pi_heif  # Only when needed: it is slow to load.
 
@@ -104,7 +126,9 @@ def _open(data: bytes) -> PIL.Image.Image:
     return PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
 
 
-def _to_bgr(picture: PIL.Image.Image, side_px: int) -> Image:
+def _to_bgr(picture: "PIL.Image.Image", side_px: int) -> Image:
+    import PIL.ImageOps
+
     picture.load()
     if picture.mode.startswith("I;16"):
         picture = picture.point(lambda level: level / 257).convert("L")

@@ -1,8 +1,11 @@
 """Reads a CSV or XLSX file as rows of text, and writes a blank roster."""
 
 import csv
+import gc
 import io
 import warnings
+import zipfile
+from contextlib import suppress
 from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
@@ -14,6 +17,8 @@ from mgface_edge.people.enrolment.archive import memory_limit, open_zip
 
 MAX_TABLE_BYTES = 20_000_000
 MAX_UNPACKED_BYTES = 100_000_000
+MAX_XML_TAGS = 8_000_000
+"""About 2 million filled cells."""
 MAX_ROWS = 200_000
 MAX_WORKBOOK_ROWS = 3 * MAX_ROWS
 """Over all its sheets, counting the empty rows between."""
@@ -30,15 +35,13 @@ def read_tables(file: Path, data: bytes, encoding: str | None = None) -> list[Ro
         raise _too_large(file)
     if file.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise UserError(f"{file} is in a format that is not read", _SAVE_AGAIN)
-    try:
-        with memory_limit():
-            is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-            tables = _sheets(file, data) if is_workbook else _texts(file, _decoded(file, data, encoding))
-    except MemoryError:
-        raise _too_large(file) from None
-    if any(len(rows) > MAX_ROWS and any(rows[-1]) for rows in tables):
-        raise _too_large(file)
-    return tables
+    with suppress(MemoryError), memory_limit():
+        is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+        tables = _sheets(file, data) if is_workbook else _texts(file, _decoded(file, data, encoding))
+        if not any(len(rows) > MAX_ROWS and any(rows[-1]) for rows in tables):
+            return tables
+    gc.collect()  # a parser that ran out of memory still holds it
+    raise _too_large(file)
 
 
 def _decoded(file: Path, data: bytes, encoding: str | None) -> str:
@@ -60,6 +63,8 @@ def _texts(file: Path, text: str) -> list[Rows]:
         reader = csv.reader(io.StringIO(text + "\n\n", newline=""), delimiter=separator, skipinitialspace=True)
         try:
             tables.append([row[:MAX_COLUMNS] for row in islice(reader, MAX_ROWS + 1)])
+            if any(map(any, filter(None, reader))):
+                raise _too_large(file)
         except csv.Error as error:
             raise UserError(
                 f"{file} cannot be read near line {reader.line_num} ({error})", "Look for a quote that is not closed."
@@ -78,7 +83,8 @@ def _sheets(file: Path, data: bytes) -> list[Rows]:
 
     try:
         with open_zip(file, io.BytesIO(data)) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+            unpacked_bytes = sum(part.file_size for part in archive.infolist())
+            if unpacked_bytes > MAX_UNPACKED_BYTES or _count_tags(archive) > MAX_XML_TAGS:
                 raise _too_large(file)
         with warnings.catch_warnings(action="ignore"):
             results, formulas = (
@@ -98,6 +104,16 @@ def _sheets(file: Path, data: bytes) -> list[Rows]:
         raise UserError(f"{file} is damaged, has a password, or is not an XLSX workbook", _SAVE_AGAIN) from error
 
 
+def _count_tags(workbook: zipfile.ZipFile) -> int:
+    """A hundred times quicker than parsing them."""
+    count = 0
+    for part in workbook.infolist():
+        with workbook.open(part) as opened:
+            while chunk := opened.read(1 << 20):
+                count += chunk.count(b"<")
+    return count
+
+
 def _text(result: Any, formula: Any) -> str:
     """What the cell shows. A formula is never worked out here: without a saved result it stays text."""
     value = result.value
@@ -114,7 +130,8 @@ def _text(result: Any, formula: Any) -> str:
 
 def _too_large(file: Path) -> UserError:
     return UserError(
-        f"{file} is too large for a roster (at most {MAX_TABLE_BYTES // 10**6} MB and {MAX_ROWS:,} rows)",
+        f"{file} is too large for a roster "
+        f"(at most {MAX_TABLE_BYTES // 10**6} MB, {MAX_ROWS:,} rows and 2 million cells)",
         "Remove pictures and other sheets from it, or split it.",
     )
 
