@@ -103,7 +103,8 @@ class Reporter:
             pass
         if not answer.believed or answer.hand_back_after != self._hand_back_after:
             self.report_soon()
-        self._response, self._log_mark, self._hand_back_after = answer.challenge, answer.log, answer.hand_back_after
+        self._response, self._hand_back_after = answer.challenge, answer.hand_back_after
+        self._log_mark = answer.log if answer.believed else None  # an owner that starts may have an older log
         self.newest, self._log_read_at = (answer.version, challenged_at), -math.inf
         for signed in answer.commands:
             command = DoorCommand.decode(verify_text(self._owner_key, f"command {answer.response}", signed))
