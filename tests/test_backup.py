@@ -1,5 +1,6 @@
 """Backup and restore, and what kills and a full disk leave behind."""
 
+import os
 import random
 import resource
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -132,6 +134,18 @@ def test_a_wrong_passphrase_or_a_damaged_file_changes_nothing(empty_home, tmp_pa
         with pytest.raises(UserError, match=message):
             restore(empty_home, file, phrase)
         assert not list(empty_home.iterdir())
+
+
+@pytest.mark.parametrize("disk", [{"f_flag": os.ST_RDONLY, "f_bfree": 9, "f_bavail": 9}, {"f_bfree": 0, "f_bavail": 0}])
+def test_the_log_of_a_read_only_or_full_card_is_read_and_backed_up(empty_home, tmp_path, monkeypatch, disk):
+    put(empty_home, "Ann")
+    record_admin(empty_home, "door_invited")
+    (empty_home / "log.db-shm").symlink_to("missing/folder")  # so that SQLite can't make it
+    monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(**{"f_flag": 0, "f_blocks": 99} | disk))
+    back_up(empty_home, tmp_path / "b", PHRASE)
+    restore(tmp_path / "new", tmp_path / "b", PHRASE)
+    for home in (empty_home, tmp_path / "new"):
+        assert [entry.reason for entry in find(home, Query())] == ["door_invited"]
 
 
 def test_a_broken_log_does_not_stop_a_backup(empty_home, tmp_path, caplog):

@@ -17,6 +17,7 @@ from mgface_edge.events import OPENED
 from mgface_edge.files import write_private
 from mgface_edge.home import make_home
 from mgface_edge.people.person import printable
+from mgface_edge.people.wal import is_frozen
 
 Kind = Literal["decision", "admin", "alarm", "lock"]
 Outcome = Literal["let_in", "not_opened", "refused"]
@@ -109,7 +110,8 @@ def open_log(home: Path) -> Iterator[sqlite3.Connection]:
         make_home(home)
         if not path.exists():
             write_private(path, b"", replace=False)
-        with closing(sqlite3.connect(path, timeout=4)) as database:
+        address = f"{path.absolute().as_uri()}?immutable={is_frozen(path):d}"
+        with closing(sqlite3.connect(address, uri=True, timeout=4)) as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
                 raise UserError(f"The log {path} was written by a newer mgface-edge", "Upgrade, or move the file away.")

@@ -7,7 +7,7 @@ import sqlite3
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from mgface_edge.people.passphrase_file import BackupKey, encrypting, is_backup
 from mgface_edge.people.reader import GalleryPosition
 from mgface_edge.people.revocation_store import COPY_FOLDER
 from mgface_edge.people.store import Store
+from mgface_edge.people.wal import is_frozen
 
 CONFIG_FILE = "config.toml"
 UNLOCK_KEY_FILE = "unlock.key"
@@ -65,7 +66,7 @@ def back_up(home: Path, file: Path, key: BackupKey | str, config_file: Path | No
         done = _pack_gallery(archive, Store(home))
         files = {str(path.relative_to(home)): path for path in _other_files(home)}
         for name, path in (files | ({CONFIG_FILE: config_file} if config_file else {})).items():
-            if name == LOG_FILE:
+            if name == LOG_FILE and not is_frozen(path):
                 _pack_log(archive, path)
             else:
                 _pack(archive, name, path)
@@ -141,11 +142,12 @@ def _pack(archive: zipfile.ZipFile, name: str, path: Path) -> None:
 
 def _pack_log(archive: zipfile.ZipFile, log: Path) -> None:
     """Through SQLite, since the daemon may be writing. A broken log must not cost the backup of a failing card."""
-    with tempfile.NamedTemporaryFile() as scratch:
+    with ExitStack() as stack:
         try:
+            scratch = stack.enter_context(tempfile.NamedTemporaryFile())
             with closing(sqlite3.connect(log)) as source, closing(sqlite3.connect(scratch.name)) as copy:
                 source.backup(copy)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             logging.getLogger(__name__).warning("The log cannot be read (%s), so the backup is without it.", error)
         else:
             _pack(archive, log.name, Path(scratch.name))

@@ -28,7 +28,7 @@ from mgface_edge.replication.messages import DoorActivity, DoorCommand, Policy
 from mgface_edge.replication.monitor import DoorMonitor
 from mgface_edge.replication.overview import stored_doors
 from mgface_edge.replication.owner import Owner
-from mgface_edge.replication.places import OWNER_LOCK, is_owner
+from mgface_edge.replication.places import OWNER_LOCK, STAND_IN_LOCK, is_owner
 from mgface_edge.replication.registry import DoorRegistration, Registry
 from mgface_edge.replication.rules import owner_policy_of
 from mgface_edge.replication.settings import SyncSettings
@@ -223,6 +223,8 @@ class Replicator:
 
     def _own(self, stopped: threading.Event) -> None:
         """Until the daemon stops, or an invitation names another broker."""
+        with suppress(UserError), file_lock(self._home / STAND_IN_LOCK, wait=False):
+            pass  # made now, so that a command can send a lockdown even after the card has turned read-only
         with file_lock(self._home / OWNER_LOCK, wait=False) as held:
             if not held:
                 return
