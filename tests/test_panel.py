@@ -52,15 +52,27 @@ def test_a_card_that_misses_its_deadline_never_arrives(tmp_path, lost):
         assert send(panel, "1:1", 0.5) == "not_delivered"
         far.cable.connected, far.cable.loses = True, lambda packet: False
         time.sleep(2.2)  # the panel asks again every second
-        if lost == "the reply":
-            wait_for(lambda: panel.faults() == ["panel_offline"])
-            assert not panel.send("1:1", time.monotonic() + 3, print)
-            far.restart()
-        far.connect()
         wait_for(lambda: panel.online)
         far.answer = "Green"
         assert send(panel, "2:2") == "panel_granted"
         assert far.cards == [bits_of("2:2")]
+
+
+def test_a_panel_takes_the_door_back_after_the_daemon_restarts(tmp_path):
+    with FarPanel(tmp_path) as far:
+        far.answer = "Green"
+        for number in range(3):
+            with open_panel(PanelSettings(**far.settings), None) as panel:
+                wait_for(lambda: panel.online)
+                assert send(panel, f"7:{number}", 20) == "panel_granted"
+        assert far.cards == [bits_of(f"7:{number}") for number in range(3)]
+
+
+def test_a_panel_that_stops_polling_is_a_fault(tmp_path):
+    with connected(tmp_path) as (far, panel):
+        far.cable.connected = False
+        wait_for(lambda: panel.faults() == ["panel_offline"])
+        assert not panel.send("1:1", time.monotonic() + 3, print)
 
 
 @pytest.mark.parametrize("key", [KEY[::-1], None], ids=["wrong", "none"])

@@ -13,7 +13,8 @@ from mgface_edge.camera.capture import FFMPEG_OPTIONS, Capture
 from mgface_edge.camera.settings import CameraSettings
 from mgface_edge.camera.source import KEY_FRAME_SECONDS, CameraLost
 from mgface_edge.domain import Image
-from mgface_edge.errors import UsageError, UserError
+from mgface_edge.errors import UserError
+from mgface_edge.files import read_small_text
 
 _LATE_SECONDS = 1.0
 _CATCH_UP_SECONDS = 2.0
@@ -116,8 +117,5 @@ def _through_tunnel(url: SplitResult, certificate: Path | None, stack: ExitStack
 def _with_password(url: SplitResult, password_file: Path | None) -> SplitResult:
     if password_file is None:
         return url
-    try:
-        password = password_file.read_text("utf-8-sig").rstrip("\r\n")
-    except (OSError, ValueError):
-        raise UsageError(f"Cannot read {password_file} as text", "Check camera.password_file and its owner.") from None
+    password = read_small_text(password_file, "Check camera.password_file and its owner.").partition("\n")[0]
     return url._replace(netloc=f"{url.username}:{quote(password, safe='')}@{url.netloc.rpartition('@')[2]}")

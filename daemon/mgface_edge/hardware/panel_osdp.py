@@ -1,6 +1,8 @@
 """An OSDP peripheral, which the building's panel polls."""
 
+import binascii
 import math
+import re
 import threading
 import time
 from contextlib import closing
@@ -14,15 +16,19 @@ from mgface_edge.hardware.panel import OutgoingCard, PanelAnswer, PanelOutput
 from mgface_edge.hardware.panel_settings import PanelSettings
 
 _SILENT_SECONDS = 3.0
+_SEQUENCE_NAK, _SESSION_NAK = b"\x41\x04", b"\x41\x06"
+_CRC_FLAG, _CRC_START = 4, 0x1D0F
+_IN_SESSION = (b"\x02\x15", b"\x02\x17")  # the security blocks of commands after the handshake
 _CAPABILITIES = osdp.PDCapabilities(
     [(Capability.CardDataFormat, 1, 0), (Capability.LEDControl, 4, 1), (Capability.AudibleControl, 2, 1)]
 )
 
 
 class _ReplyPort(SerialPort):
-    """Holds back a card that is past its deadline.
+    """Holds back a card that is past its deadline, and asks the panel for a new secure session instead.
 
     A panel that misses a reply asks again, for many seconds, and libosdp then repeats the same bytes by itself.
+    Silence, or the sequence error that follows our restart, would have a libosdp panel stay away for five minutes.
     """
 
     def __init__(self, settings: PanelSettings) -> None:
@@ -32,16 +38,35 @@ class _ReplyPort(SerialPort):
         self.replied_at = -math.inf
         self.next_expires = math.inf
         self.last_expires = math.inf
-        self._last = b""
+        self.held_back = 0
+        """The number of the last reply that was."""
+        self._last = self._heard = b""
+
+    def read(self, max_bytes: int) -> bytes:
+        data = super().read(max_bytes)
+        self._heard = (self._heard + data)[-256:]
+        return data
 
     def write(self, buf: bytes) -> int:
         if buf != self._last:
             self._last, self.last_expires = buf, self.next_expires
             self.replies += 1
-        if (now := time.monotonic()) >= self.last_expires:
-            return len(buf)
-        self.replied_at = now
-        return super().write(buf)
+        self.replied_at = time.monotonic()
+        if expired := self.replied_at >= self.last_expires:
+            self.held_back = self.replies
+        out_of_step = buf.lstrip(b"\xff")[5:-2] == _SEQUENCE_NAK and self._last_command()[5:] in _IN_SESSION
+        super().write(self._session_nak() if expired or out_of_step else buf)
+        return len(buf)
+
+    def _last_command(self) -> bytes:
+        """Its first seven bytes: start, address, two of length, control and two more."""
+        header = re.escape(bytes([0x53, self._settings.address])) + rb".\x00..."
+        return [bytes(7), *re.findall(header, self._heard, re.DOTALL)][-1]
+
+    def _session_nak(self) -> bytes:
+        control = _CRC_FLAG | self._last_command()[4] & 3  # its sequence number
+        packet = bytes([0x53, 0x80 | self._settings.address, 9, 0, control]) + _SESSION_NAK
+        return b"\xff" + packet + binascii.crc_hqx(packet, _CRC_START).to_bytes(2, "little")
 
 
 class OsdpPanel(PanelOutput):
@@ -82,7 +107,7 @@ class OsdpPanel(PanelOutput):
             taken = taken or (self.online and self._port.replies > self._card_reply)
             if shown:
                 return shown
-        return "delivered" if taken else "not_delivered"
+        return "delivered" if taken and self._port.held_back != self._card_reply else "not_delivered"
 
     def _note_completion(self, _: osdp.Event, status: osdp.CompletionStatus) -> None:
         if status is osdp.CompletionStatus.Ok:

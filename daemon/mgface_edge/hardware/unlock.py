@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from pydantic import BaseModel, ConfigDict, Field
 
 from mgface_edge.errors import UsageError, UserError
-from mgface_edge.files import load_key
+from mgface_edge.files import load_key, read_small_text
 from mgface_edge.hardware.settings import MAX_PULSE_SECONDS
 from mgface_edge.home import make_home
 
@@ -77,11 +77,8 @@ def public_key_text(key: Ed25519PrivateKey) -> str:
 
 
 def read_public_key(path: Path) -> Ed25519PublicKey:
-    remedy = "Put in it what `mgface-edge lock-key` prints on the kiosk."
+    remedy = "Put what `mgface-edge lock-key` prints on the kiosk in lock.public_key_file."
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            return Ed25519PublicKey.from_public_bytes(bytes.fromhex(file.read(256)))
-    except OSError as error:
-        raise UsageError(f"lock.public_key_file {path} can't be read ({error.strerror})", remedy) from None
+        return Ed25519PublicKey.from_public_bytes(bytes.fromhex(read_small_text(path, remedy)))
     except ValueError:
         raise UsageError(f"lock.public_key_file {path} holds no key", remedy) from None

@@ -17,6 +17,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from mgface_edge.errors import UsageError, UserError
+from mgface_edge.files import read_small_text
 from mgface_edge.mqtt.settings import MqttSettings
 
 # The kernel gives up on data that the broker has not taken for this long, instead of delivering it minutes later.
@@ -189,12 +190,9 @@ class BrokerConnection:
 
 
 def _read_password(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8") as file:
-            password = file.readline(_MAX_PASSWORD_LENGTH).rstrip("\r\n")
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not text"
-        raise UsageError(f"mqtt.password_file {path} can't be read ({cause})", "Check its path and owner.") from None
+    password = read_small_text(path, "Check mqtt.password_file and its owner.").partition("\n")[0][
+        :_MAX_PASSWORD_LENGTH
+    ]
     if not password:
         raise UsageError(f"mqtt.password_file {path} is empty", "Put the password on its first line.")
     return password

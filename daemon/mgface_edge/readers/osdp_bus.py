@@ -19,6 +19,7 @@ from mgface_edge.readers.settings import ReaderSettings
 
 MAX_GAP_SECONDS = 1.5
 """Long enough for one lost packet, which the library sends again after a second."""
+_POLL_SECONDS = 0.2  # more than the usual time between two polls of one reader
 _SILENT_SECONDS = 3.0
 _RECONNECT_SECONDS = 2.5  # left to itself, the library waits five minutes
 _POLL = 0x60
@@ -106,8 +107,8 @@ class OsdpBus:
             member.drained = False
         if not self._is_up(address):
             return
-        for event in reported:
-            _take(member.reader, event, now, fresh=member.drained)
+        for event in reported:  # after a pause in the polling, it may be as old as that pause
+            _take(member.reader, event, min(now, member.heard_at + _POLL_SECONDS), fresh=member.drained)
         if counts.packets_received and not (counts.nak_count or counts.packet_check_errors):
             member.heard_at = now
             if not reported and now - self._port.polled_at.get(address, -math.inf) <= MAX_GAP_SECONDS:
@@ -131,13 +132,13 @@ class OsdpBus:
             member.reconnect_at = math.inf
 
 
-def _take(reader: BadgeReader, event: osdp.Event, now: float, fresh: bool) -> None:
+def _take(reader: BadgeReader, event: osdp.Event, at: float, fresh: bool) -> None:
     match event:
         case events.CardRead(data=data, bits=bits) if fresh:
-            reader.take_card("".join(f"{byte:08b}" for byte in data)[:bits], now)
+            reader.take_card("".join(f"{byte:08b}" for byte in data)[:bits], at)
         case events.KeyPress(data=keys):
             for key in keys:
-                reader.take_key(_KEYS.get(key, chr(key)) if fresh else "*", now)
+                reader.take_key(_KEYS.get(key, chr(key)) if fresh else "*", at)
         case events.Status(type=osdp.StatusReportType.Local, report=report) if report:
             reader.tampered = bool(report[0])
             reader.handle(Alarm("reader_tamper", reader.tampered))
