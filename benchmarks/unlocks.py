@@ -1,4 +1,4 @@
-"""1,000 approaches through broker restarts, stalled links, killed processes and clock steps. Needs mosquitto."""
+"""1,000 faces and badges to a lock and a panel, while links, processes and clocks fail. Needs mosquitto."""
 
 import sys
 import tempfile
@@ -14,6 +14,7 @@ if __name__ == "__main__":
     print(f"approaches: {outcome.approaches}, {outcome.badges} of them with a badge")
     print(f"faults: {dict(outcome.faults)}")
     print(f"pulses: {outcome.pulses}; late, repeated or unearned: {outcome.bad_pulses}; left on: {outcome.left_on}")
-    print(f"grants between faults that opened: {outcome.calm_grants_opened} of {outcome.calm_grants}")
+    print(f"cards at the panel: {outcome.cards}; late, repeated or unearned: {outcome.bad_cards}")
+    print(f"grants between faults that reached both: {outcome.calm_grants_opened} of {outcome.calm_grants}")
     print(f"refused by the lock: {dict(outcome.refused_by_lock)}")
-    sys.exit(outcome.bad_pulses > 0 or outcome.left_on)
+    sys.exit(bool(outcome.bad_pulses or outcome.bad_cards or outcome.left_on))

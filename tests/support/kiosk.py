@@ -1,7 +1,7 @@
 """The daemon's real door, fed scripted faces in place of a camera's.
 
-As a program it reads "ID GRANTED CAPTURED_AT" lines and answers each with whether an unlock went out. An ID of
-digits is a badge. With arguments it is `mgface-edge` itself. Either way SIGUSR1 steps its wall clock.
+As a program it reads "KIND BADGE GRANTED SHOWN_AT" lines, each about a new person, and answers each with whether an
+unlock went out. With arguments it is `mgface-edge` itself. Either way SIGUSR1 steps its wall clock.
 """
 
 import os
@@ -65,9 +65,8 @@ class ScriptedDoor:
         self.controller.handle(FaceLeft(face.id))
         return self._heard.pop(face.id).unlock == "sent"
 
-    def show_badge(self, badge: str, allowed: bool, at: float) -> bool:
-        """Its holder is new, and suspended unless `allowed`. True if an unlock went out."""
-        self.people.add(Person(f"p-{badge}", "Badge holder", suspended=not allowed, badges=(badge,)))
+    def show_badge(self, badge: str, at: float) -> bool:
+        """True if an unlock went out."""
         with self.controller._mutex, patch.object(controller, "new_id", lambda: f"badge-{badge}"):
             self.controller.handle(BadgeRead(badge, at))
         return self._heard.pop(f"badge-{badge}").unlock == "sent"
@@ -133,12 +132,12 @@ def _main():
         return main()
     with scripted_door(load_config()) as door:
         print("ready", flush=True)
-        for decision_id, granted, captured_at in map(str.split, sys.stdin):
-            if decision_id.isdigit():
-                print(door.show_badge(decision_id, granted == "True", float(captured_at)), flush=True)
-                continue
-            make = grant if granted == "True" else refusal
-            print(door.announce(make(id=decision_id, frame_captured_at=float(captured_at))), flush=True)
+        for kind, badge, granted, at in map(str.split, sys.stdin):
+            door.people.add(Person(f"p-{badge}", "Someone", suspended=granted != "True", badges=(badge,)))
+            face = grant(id=f"face-{badge}", person_id=f"p-{badge}", frame_captured_at=float(at))
+            if kind == "stranger":
+                face = refusal(frame_captured_at=float(at))
+            print(door.show_badge(badge, float(at)) if kind == "badge" else door.announce(face), flush=True)
     return None
 
 

@@ -1,10 +1,12 @@
 """Seeded approaches at a door whose broker, links, processes and clocks all misbehave.
 
-Real: the daemon's door, mosquitto, `mgface-edge lock` and its relay timer. Scripted: faces, badges. Fake: the pin.
-The verdict is read from the pin alone: each switch-on must use up one unlock that was earned, sent and still alive.
+Real: the daemon's door, mosquitto, `mgface-edge lock`, its relay timer, and libosdp as the building's panel.
+Scripted: faces, badges. Fake: the pin. The verdict is read at the pin and the panel alone: each switch-on must use up
+one unlock that was earned, sent and still alive, and each card must be earned, new and in time.
 """
 
 import json
+import math
 import os
 import random
 import signal
@@ -17,9 +19,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mgface_edge.audit.entries import Query, find
+from mgface_edge.hardware.cards import card_format
 from support.broker import Mosquitto
 from support.command import Cli
 from support.kiosk import trust
+from support.osdp_devices import ADDRESS, FarPanel
 from support.pins import Pins
 from support.stall import StallingLink
 from support.waiting import wait_for
@@ -36,6 +40,8 @@ FAULTS = (
     "replay",
     "forge",
     "old_frame",
+    "cut_panel",
+    "lose_card",
 )
 
 
@@ -47,6 +53,8 @@ class Outcome:
     pulses: int = 0
     bad_pulses: int = 0
     """Late, repeated or unearned."""
+    cards: int = 0
+    bad_cards: int = 0
     calm_grants: int = 0
     calm_grants_opened: int = 0
     refused_by_lock: Counter = field(default_factory=Counter)
@@ -81,6 +89,10 @@ class Site:
         self._env = kiosk.env | self._pins.env | {"MGFACE_DOOR__UNLOCK_LIFETIME_SECONDS": str(LIFETIME_SECONDS)}
         self._env |= {"MGFACE_DOOR__PULSE_SECONDS": "0.2", "MGFACE_LOCK__PIN": str(PIN)}
         self._env |= trust(kiosk)
+        self._panel, self._cards, self._earned_cards = stack.enter_context(FarPanel(folder)), [], {}
+        self._panel.answer = "Green"
+        self._panel.on_card = lambda bits: self._cards.append((card_format("26", None).decode(bits), time.monotonic()))
+        (kiosk.home / "config.toml").write_text(self._panel.toml("[panel]"))
         self._seeds, self._processes = random.Random(seed), {}
         stack.callback(lambda: [self._kill(side) for side in self._processes])
         self._start("lock")
@@ -90,9 +102,12 @@ class Site:
         """True if an unlock went out."""
         self.outcome.approaches += 1
         captured_at, kiosk = time.monotonic() - frame_age, self._processes["kiosk"]
-        kind = self._seeds.choice(["face-", "face-", ""])  # a bare number is a badge
-        self.outcome.badges += not kind
-        print(f"{kind}{self.outcome.approaches}", granted, captured_at, file=kiosk.stdin, flush=True)
+        kind = self._seeds.choice(["face", "face" if granted else "stranger", "badge"])
+        self.outcome.badges += kind == "badge"
+        badge = f"1:{self.outcome.approaches}"
+        if granted:
+            self._earned_cards[badge] = captured_at
+        print(kind, badge, granted, captured_at, file=kiosk.stdin, flush=True)
         sent = kiosk.stdout.readline() == "True\n"
         if sent and granted:
             self._earned.append(captured_at)
@@ -106,7 +121,13 @@ class Site:
             self.approach(granted=False)
 
     def recover(self):
-        wait_for(lambda: self._opens(1.0), "the door to work again")
+        def works():
+            if not self._panel.device.is_online(ADDRESS):  # after 8 s of silence, libosdp waits five minutes
+                self._panel.restart()
+                self._panel.connect()
+            return self._opens(1.0)
+
+        wait_for(works, "the door to work again")
 
     def restart_broker(self):
         self._broker.stop()
@@ -154,7 +175,20 @@ class Site:
     def old_frame(self):
         self.approach(frame_age=LIFETIME_SECONDS + 0.1)
 
+    def cut_panel(self):
+        self._panel.cable.connected = False
+        self._outlast_an_approach()
+        self._panel.cable.connected = True
+
+    def lose_card(self):
+        self._panel.cable.loses = lambda packet: len(packet) > 24  # longer than an acknowledgement
+        self._outlast_an_approach()
+        self._panel.cable.loses = lambda packet: False
+
     def finish(self) -> Outcome:
+        self.outcome.cards = len(self._cards)
+        for badge, at in self._cards:
+            self.outcome.bad_cards += at - self._earned_cards.pop(badge, -math.inf) > LIFETIME_SECONDS
         self._processes["lock"].terminate()
         self._processes["lock"].wait()
         unused = sorted(self._earned)
@@ -174,16 +208,20 @@ class Site:
         return [at for at, level, _ in self._pins.writes(PIN) if level]
 
     def _opens(self, patience_seconds):
-        before, deadline = len(self._pulses()), time.monotonic() + patience_seconds
+        """Both the lock and the panel."""
+        pulses, cards, deadline = len(self._pulses()), len(self._cards), time.monotonic() + patience_seconds
         self.approach()
-        while len(self._pulses()) == before and time.monotonic() < deadline:
+        while not (opened := len(self._cards) > cards and len(self._pulses()) > pulses) and time.monotonic() < deadline:
             time.sleep(0.005)
-        return len(self._pulses()) > before
+        return opened
+
+    def _outlast_an_approach(self):
+        self.approach()
+        time.sleep(LIFETIME_SECONDS + 0.2)
 
     def _stall(self, side, at):
         self._links[side].stall(at)
-        self.approach()
-        time.sleep(LIFETIME_SECONDS + 0.2)
+        self._outlast_an_approach()
         self._links[side].resume()
         time.sleep(0.2)
 
