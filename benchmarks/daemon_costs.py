@@ -1,9 +1,10 @@
-"""The main loop's CPU time for a frame, decoding aside, and the daemon's start-up, memory and recovery.
+"""The main loop's CPU time for a frame, decoding aside, and the daemon's idle CPU, start-up, memory and recovery.
 
-usage: daemon_costs.py SHARED        with converted models in $MGFACE_HOME
+usage: daemon_costs.py SHARED [PEOPLE]        with converted models in $MGFACE_HOME
 """
 
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -12,11 +13,13 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
+import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from door import enrol
 
+from mgface_edge import control
 from mgface_edge.config import Config
 from mgface_edge.credentials import FaceCredential, FaceRequest
 from mgface_edge.domain import Frame
@@ -28,7 +31,9 @@ from mgface_edge.people.live import LiveGallery
 from support.broker import Mosquitto
 from support.cameras import EMPTY, PiScene, read_video
 from support.command import Cli
+from support.osdp_devices import FarPanel, FarReader
 from support.scenes import nuaa_room
+from support.waiting import wait_for
 
 CAMERA_FPS = 30
 TAKE = "0001_00_00_01"
@@ -75,9 +80,31 @@ def recovery(cli: Cli, broker: Mosquitto, camera: PiScene, face) -> None:
     time.sleep(8)
     until_unlock("camera plugged in again", lambda: camera.fail(""))
     print(f"peak memory, without anti-spoofing: {daemon.peak_memory_mb:.0f} MB")
+    camera.show(EMPTY)
+    for title, change, offline in (("hung", signal.SIGSTOP, True), ("came back", signal.SIGCONT, False)):
+        broker.process.send_signal(change)
+        began = time.monotonic()
+        wait_for(lambda offline=offline: ("broker_offline" in control.ask(cli.home, "status")["faults"]) == offline)
+        print(f"a broker that {title}: the status says so after {time.monotonic() - began:.1f} s")
+    daemon.stop()
 
 
-def main(shared: Path) -> None:
+def idle_costs(cli: Cli, broker: Mosquitto, camera: PiScene, seconds: int = 20) -> None:
+    """The whole process at an empty doorway, with the fake camera's own work at 15 fps."""
+    with FarReader(cli.home.parent) as reader, FarPanel(cli.home.parent) as panel:
+        osdp = reader.toml("[[readers]]") + panel.toml("[panel]")
+        for title, config in (("idle", "[door]\n"), ("idle, with an OSDP reader and panel", osdp)):
+            (cli.home / "config.toml").write_text(config)
+            daemon = cli.start("run", "--broker", broker.url, env=camera.env | {"MGFACE_LIVENESS__ENABLED": "true"})
+            daemon.wait_output("Ready")
+            panel.restart()
+            time.sleep(5)
+            assert not control.ask(cli.home, "status")["faults"]
+            print(f"{title}: {psutil.Process(daemon.process.pid).cpu_percent(seconds):.1f}% of a core")
+            daemon.stop()
+
+
+def main(shared: Path, people: int = 1000) -> None:
     live = read_video(shared / f"data/nuaa/live/{TAKE}.mp4")
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -85,10 +112,11 @@ def main(shared: Path) -> None:
         closing(Cli(Path(scratch) / "home")) as cli,
     ):
         shutil.copytree(find_home() / "models", cli.home / "models")
-        enrol(cli, shared, 1000)
+        enrol(cli, shared, people)
         frame_costs(cli.home, nuaa_room(shared, TAKE), live)
-        recovery(cli, broker, PiScene(Path(scratch)), live[0])
+        recovery(cli, broker, camera := PiScene(Path(scratch)), live[0])
+        idle_costs(cli, broker, camera)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

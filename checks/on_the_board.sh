@@ -86,6 +86,16 @@ done
 [[ ! $(find $HOME_DIR ! -user mgface) ]]
 passed "sudo reaches the service's gallery, and leaves nothing of root's"
 
+token=$(mgface-edge tokens add check --role admin)
+wait_until '(: >/dev/tcp/127.0.0.1/8481) 2>/dev/null'
+python3 - "$token" <<'END'
+import sys
+from urllib.request import Request, urlopen
+photo, login = open("/srv/Grace_Hopper.jpg", "rb").read(), {"Authorization": f"Bearer {sys.argv[1]}"}
+assert b"Grace Hopper" in urlopen(Request("http://127.0.0.1:8481/api/v1/shortlist", photo, login)).read()
+END
+passed "the worker for uploaded pictures runs inside the sandbox"
+
 # picamera2 goes where apt puts it, and the broker's password where only root can read it.
 systemctl stop mgface-edge
 mkdir -p /srv/scene /usr/lib/python3/dist-packages /etc/systemd/system/mgface-edge.service.d

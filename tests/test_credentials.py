@@ -117,6 +117,8 @@ def test_reception_makes_and_withdraws_visitors_passes_at_its_own_doors_only(emp
     ):
         with pytest.raises(Forbidden):
             forbidden()
+    with pytest.raises(UserError, match="Choose from front"):
+        credentials.make_pass(admin, "Ann", doors=["frnot"])
     with pytest.raises(UserError, match="has passed"):
         credentials.make_visitor_pass(reception, "Vi", doors=["front"], valid_until=date(2020, 1, 1))
     assert people.show_person(reception, "Ann")["badges"] == ["****"]

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 
 from mgface_edge.admin.context import Admin, Role, action
 from mgface_edge.admin.people import change_person
+from mgface_edge.admin.rules import door_names
 from mgface_edge.errors import UserError
 from mgface_edge.people.credentials import new_pass_code, parse_badge, pass_digest, pass_png
 from mgface_edge.people.person import (
@@ -98,8 +99,6 @@ def make_visitor_pass(
     qr_pass, code = _new_pass(admin, doors, valid_from, valid_until, one_use)
     if not qr_pass.doors or not valid_until:
         raise UserError("A visitor's pass needs its doors and an end", "Choose at least one door, and when it ends.")
-    for door in qr_pass.doors:
-        admin.actor.require(Role.RECEPTION, door)
     person = Person(
         new_person_id(), clean_name(name), frozenset([VISITORS]), valid_from, valid_until, passes=(qr_pass,)
     )
@@ -135,6 +134,11 @@ def _new_pass(
     names = None if doors is None else tuple(sorted({clean_text(door, "door") for door in doors}))
     if names is not None and not (names and all(names)):
         raise UserError("The pass names no door", "Choose at least one.")
+    known = door_names(admin.home, admin.config().door.name)
+    for door in names or ():
+        admin.actor.require(Role.RECEPTION, door)
+        if door not in known:
+            raise UserError(f"No door is called {door!r:.40}", f"Choose from {', '.join(known)}.")
     if one_use and len(names or ()) != 1:
         raise UserError("A pass for one use must name one door", "Choose the door, or allow any number of uses.")
     check_period(valid_from, valid_until)
