@@ -22,7 +22,7 @@ demo: .venv/.has-demo
 	@$(BIN)/mgface-edge demo $(ARGS)
 
 test: .venv/.has-dev
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .
