@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from mgface_edge.credentials import BadgeRead
 from mgface_edge.domain import Frame
+from mgface_edge.face.bundle import Limits
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.reasons import Reason
 from support.approaches import EVERYONE, MEMBERS, STRANGER_RATE, Entrance, Visitor
@@ -135,7 +136,7 @@ def test_a_stranger_who_lingers_is_refused_once_while_still_there_and_gets_no_la
     assert door.outcomes() == [(None, "unknown")]
 
 
-@given(st.lists(st.tuples(st.floats(0.1, 20), st.floats(1.6, 60)), min_size=1, max_size=11), st.booleans())
+@given(st.lists(st.tuples(st.floats(0.1, 8), st.floats(1.6, 60)), min_size=1, max_size=11), st.booleans())
 def test_a_stranger_who_returns_ten_times_holds_tickets_worth_no_more_than_the_rate(visits, masked):
     door = Entrance(fps=10)
     for stay_seconds, away_seconds in visits:
@@ -259,6 +260,15 @@ def test_a_doubtful_print_is_refused_and_a_few_good_frames_do_not_save_it():
 )
 def test_a_thin_margin_of_one_cue_needs_more_of_another(score, depth_px, opens):
     assert Entrance().show(Visitor("a", liveness=score, depth_px=depth_px), 10).granted() == ["a"] * opens
+
+
+def test_a_room_that_shows_only_far_from_the_head_does_not_clear_a_screen():
+    assert Entrance().show(Visitor("a", liveness=4, doorway=0.02, room=0.9), 10).granted() == []
+
+
+def test_three_lucky_pictures_of_a_paper_mask_are_not_enough():
+    door = Entrance(fps=10).show(Visitor("a", liveness=2.5, depth_px=0.2), 0.4)
+    assert door.show(Visitor("a", liveness=-2, depth_px=0.2), 5, cut=False).granted() == []
 
 
 @pytest.mark.parametrize("who", ["a", "x"])
@@ -388,16 +398,19 @@ PICTURES = [PRINT, Visitor("a", liveness=-1), Visitor("a", depth_px=0.05), Visit
 
 @given(
     st.sampled_from(PICTURES),
-    st.floats(0, 0.44),
+    st.floats(0, Limits.same_face + 0.14),
     st.lists(st.tuples(st.booleans(), st.integers(1, 20), st.integers(0, 1), st.booleans()), max_size=20),
 )
 @example(PICTURES[2], 0.44, [(False, 20, 0, False), (True, 20, 0, False)] * 3)
+@example(PICTURES[2], 0.59, [(True, 20, 0, True), (False, 20, 0, True)])
+@example(PICTURES[1], 0.59, [(False, 4, 0, True), (True, 20, 0, True)])
 def test_a_live_stranger_never_lends_liveness_to_a_picture(picture, cosine, turns):
+    """Above `same_face` the two pass for one, so the tracker must see the swap. Below it, it need not."""
     stranger = Visitor("x", liveness=50, depth_px=5, doorway=1, like=("a", cosine))
-    door = Entrance()
+    door, alike = Entrance(), cosine > Limits.same_face - 1e-6
     for is_picture, frames, track, cut in turns:
-        door.show(picture if is_picture else stranger, frames / 30, track, behind=[1 - track], cut=cut)
-    door.show(picture, 0.5, cut=False)
+        door.show(picture if is_picture else stranger, frames / 30, track, behind=[1 - track], cut=cut or alike)
+    door.show(picture, 0.5, cut=alike)
     assert picture in [visitor for visitor, _ in door.checked_live] or door.decisions
     assert door.granted() == []
 

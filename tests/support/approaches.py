@@ -30,6 +30,8 @@ class Visitor:
     liveness: float = 5.0
     """The networks' log odds."""
     doorway: float | None = 0.8
+    room: float | None = None
+    """How much of the doorway shows further from the head, if that differs."""
     depth_px: float = 0.4
     turn: float = 0.0
     masked: bool = False
@@ -150,5 +152,5 @@ class Entrance(Rig):
     def _measure(self, detection, masked):
         self.checked_live.append((detection.face, masked))
         face = detection.face
-        seen = Surroundings(face.doorway, face.doorway, bool(detection.others))
+        seen = Surroundings(face.doorway, face.room or face.doorway, bool(detection.others))
         return Cues(seen, face.depth_px, face.liveness, face.liveness, face.turn)

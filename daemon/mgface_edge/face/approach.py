@@ -19,6 +19,7 @@ _ENCODE_SECONDS = 0.09  # just under a frame of a 10 fps camera
 _RECHECK_SECONDS = 0.5
 _MAX_ATTEMPTS = 3
 _SURE_OF_MASK = 0.8
+_SURER_AFTER_A_JUMP = 0.15  # cosine: five pictures running of a live face keep 0.55 in grain, and mostly 0.7
 
 
 class State(Enum):
@@ -71,6 +72,9 @@ class Attempt:
         """Why the door is still shut. Liveness comes first, so that it never tells whose picture is shown."""
         if self.recognised and self.stale_since < math.inf:
             return self.unproven or Reason.STALE_FRAME
+        was_live = self.liveness and self.liveness.live_at > -math.inf
+        if was_live and not self.recognised and self.unproven is Reason.LEFT_TOO_SOON:
+            return self.mismatch  # a stranger who moved sharply as they left
         return self.unproven or self.mismatch
 
 
@@ -124,21 +128,24 @@ class Approach:
         return max(self._similarities(features), default=-1.0)
 
     def add(self, detection: Detection, features: FaceFeatures) -> None:
+        # After a jump, a look-alike may have taken the place of a member's picture.
+        needed = self.same_face + _SURER_AFTER_A_JUMP * (detection.steady_since > self.encoded_at)
         self.newest, self.encoded_at, self.flaw = features, detection.at, None
-        if min(self._similarities(features), default=1) < self.same_face:
+        if min(self._similarities(features), default=1) < needed:
             if self.outcome and self.similarity(features) < self.same_face:
                 return
             self.pictures.clear()
             self.changed_at = detection.at
         self.pictures.append(Picture(detection, features))
-        if self.attempt and self.attempt.recognised and not self.outcome and not self.shows_recognised_face():
-            self.attempt.recognised = self.person_id = None
+        attempt = self.attempt
+        if attempt and attempt.recognised and not self.outcome and not _alike(features, attempt.recognised, needed):
+            attempt.recognised = self.person_id = None
         if self._changed_mask() and self.attempts < _MAX_ATTEMPTS:
             self.try_again(detection.at)
 
     def shows_recognised_face(self) -> bool:
         recognised = self.attempt.recognised if self.attempt else None
-        return bool(recognised and self.newest and self.newest.embedding @ recognised.embedding >= self.same_face)
+        return bool(recognised and self.newest and _alike(self.newest, recognised, self.same_face))
 
     def pooled(self) -> FaceFeatures | None:
         enough = len(self.pictures) >= MIN_PICTURES
@@ -167,3 +174,7 @@ class Approach:
             return False
         newest = [picture.features.mask_probability for picture in self.pictures][-MIN_PICTURES:]
         return max(newest) <= 1 - _SURE_OF_MASK if self.attempt.masked else min(newest) >= _SURE_OF_MASK
+
+
+def _alike(one: FaceFeatures, other: FaceFeatures, cosine: float) -> bool:
+    return bool(one.embedding @ other.embedding >= cosine)

@@ -19,6 +19,7 @@ from mgface_edge.face.challenge import Challenges
 from mgface_edge.face.evidence import Sample
 from mgface_edge.face.false_accept_budget import JUDGEMENTS, FalseAcceptBudget
 from mgface_edge.face.liveness_check import LivenessCheck
+from mgface_edge.face.quality import LEAST_CONFIDENCE
 from mgface_edge.face.scene import Detection, Scene
 from mgface_edge.face.spoofs import Spoofs
 from mgface_edge.face.tracker import Tracker
@@ -114,7 +115,8 @@ class FaceAuthenticator:
     def _advance(self, approach: Approach, detection: Detection, request: FaceRequest) -> Iterator[FaceEvent]:
         if approach.person_id is None:
             self.budget.note_stranger(detection.at)
-        if any(other.size_px >= _COMPANION_SIZE * detection.face.size_px for other in detection.others):
+        companions = (other for other in detection.others if other.size_px >= _COMPANION_SIZE * detection.face.size_px)
+        if any(other.confidence >= LEAST_CONFIDENCE for other in companions):
             approach.crowded_at = detection.at
         if approach.outcome and not request.claimed_person_id and self._is_another_member(approach):
             self.associator.hand_over(approach, detection)

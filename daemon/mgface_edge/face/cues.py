@@ -21,6 +21,8 @@ class Cues:
     paper_score: float | None
     turn: float
     """How far the head is turned to the person's own left, in eye distances."""
+    masked: bool = False
+    """Depth was measured round the eyes alone."""
 
 
 class CueMeter:
@@ -49,6 +51,7 @@ class CueMeter:
             self._networks.border_score(image, face),
             self._networks.paper_score(image, face),
             nose_parallax(face),
+            masked,
         )
 
 
@@ -57,4 +60,4 @@ def nose_parallax(face: Face) -> float:
     left, right, nose, *mouth = face.landmarks
     eyes = (left + right) / 2
     axes = np.column_stack([right - left, np.mean(mouth, axis=0) - eyes])
-    return float(np.linalg.lstsq(axes, nose - eyes)[0][0])
+    return float(np.linalg.lstsq(axes, nose - eyes, rcond=None)[0][0])

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from statistics import fmean, median
 
+import numpy as np
+
 from mgface_edge.domain import Floats
 from mgface_edge.face.cues import Cues
 
@@ -13,15 +15,21 @@ from mgface_edge.face.cues import Cues
 MIN_SAMPLES = 3
 _RECENT_SAMPLES = 5
 _MAX_SAMPLES = 600
-_DEPTH_SECONDS = 8.0
-_EVEN_DEPTH_PX = 0.12  # flat prints reach 0.09 in grain; live faces 0.14 and more
-_MAX_DEPTH_LOG_ODDS = 2.5  # real paper sometimes moves as much as a face
-_SURE_NOT_PAPER = 2.0  # paper masks average -1.8 at most; live faces -0.9 at least, at night
-_PROMPT_LOG_ODDS = 1.0
+_RUN_SECONDS = 8.0
+# So many samples must be this deep. Cut-outs reach 0.105 twice and 0.069 four times, if bent, jerked or masked.
+_ENOUGH_DEPTH_PX = ((2, 0.12), (4, 0.09))
+# An attempt's median is about 0.04 for filmed paper and 0.2 for live faces, and half of each above a mask.
+_USUAL_DEPTH_PX, _USUAL_MASKED_DEPTH_PX = 0.12, 0.06
+_NOT_PAPER = 1.0  # paper masks average -0.2 at most
+_PAPER_LUCK = 7.0  # over the root of the number of samples: three of a paper mask reach 2.1
+_NO_PAPER_MODEL = 3.0  # with which depth alone must clear a face
+_PROMPT_LOG_ODDS = 1.5
+# By the share of the doorway round the head: the more shows, the likelier a border is the room's own.
+_BORDER_ALLOWANCE = ((0.0, 0.15, 0.35, 0.8), (-5.0, -1.5, 0.0, 2.5))
 _PLAINLY_PAPER = -2.5
 _PLAINLY_BORDERED = -4.0
 _PLAINLY_BORDERED_ONCE = -10.0  # live frames go down to -5.6
-_MISSING_DOORWAY = 0.12  # live people show 0.38 and more of it
+_MISSING_DOORWAY = 0.12  # live people show 0.28 and more of it
 
 
 class Verdict(Enum):
@@ -36,6 +44,37 @@ class Sample:
     steady_since: float
     embedding: Floats
     cues: Cues
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """Of several samples' cues."""
+
+    near: float | None
+    wide: float | None
+    border: float
+    paper: float
+
+    @staticmethod
+    def of(samples: list[Sample]) -> "_Summary":
+        recent = [sample.cues.surroundings for sample in samples[-_RECENT_SAMPLES:]]
+        papers = [sample.cues.paper_score for sample in samples if sample.cues.paper_score is not None]
+        return _Summary(
+            _typical([seen.near for seen in recent]),
+            _typical([seen.wide for seen in recent]),
+            _lowest_mean([sample.cues.border_score for sample in samples]),
+            _lowest_mean(papers or [_NO_PAPER_MODEL]),
+        )
+
+    @property
+    def doorway_shows(self) -> bool:
+        """In a quarter of the ring, or less if the room shows on both sides: pictures reach 0.17 beside a wall."""
+        return self.near is not None and 16 * self.near + 5 * (self.wide or 0) >= 4
+
+    @property
+    def doorway_is_missing(self) -> bool:
+        shown = self.wide if self.near is None else self.near
+        return not self.doorway_shows and shown is not None and shown < _MISSING_DOORWAY
 
 
 class Evidence:
@@ -53,33 +92,33 @@ class Evidence:
         samples = [sample for sample in self._samples if sample.embedding @ embedding >= self._same_face]
         if len(samples) < MIN_SAMPLES:
             return Verdict.DOUBT
-        cues = [sample.cues for sample in samples]
-        recent = [cue.surroundings for cue in cues[-_RECENT_SAMPLES:]]
-        near, wide = _typical([seen.near for seen in recent]), _typical([seen.wide for seen in recent])
-        border = _lowest_mean([cue.border_score for cue in cues])
-        papers = [cue.paper_score for cue in cues if cue.paper_score is not None]
-        paper = _lowest_mean(papers) if papers else _SURE_NOT_PAPER
-
-        # Even at a quarter of the ring, or less if the room shows on both sides: pictures reach 0.17 beside a wall.
-        here = 16 * (near or 0) + 5 * (wide or 0) - 4 if near is not None else -1
-        shown = wide if near is None else near
-        missing = here < 0 and shown is not None and shown < _MISSING_DOORWAY and not recent[-1].crowded
-        if missing or border < _PLAINLY_BORDERED or paper < _PLAINLY_PAPER:
+        whole = _Summary.of(samples)
+        missing = whole.doorway_is_missing and not samples[-1].cues.surroundings.crowded
+        if missing or whole.border < _PLAINLY_BORDERED or whole.paper < _PLAINLY_PAPER:
             return Verdict.SPOOF
-        bonus = _PROMPT_LOG_ODDS if prompt_answered else 0
-        no_paper = _depth_log_odds(samples) + min(paper + bonus - _SURE_NOT_PAPER, 0)
-        # The more of the doorway shows round the head, the likelier a border is the room's own.
-        no_screen = border + 0.5 + max(2.5 * (near or 0), bonus)
-        return Verdict.LIVE if (here >= 0 or prompt_answered) and min(no_paper, no_screen) > 0 else Verdict.DOUBT
+        # A face that jumped or changed may have been swapped, so what came before can count only against it.
+        since = max(samples[-1].steady_since, samples[-1].at - _RUN_SECONDS)
+        run = [sample for sample in samples if sample.at >= since]
+        depths = [sample.cues.depth_px for sample in run if sample.cues.depth_px is not None]
+        if len(run) < MIN_SAMPLES or not _has_depth(depths):
+            return Verdict.DOUBT
+        latest, bonus = _Summary.of(run), _PROMPT_LOG_ODDS * prompt_answered
+        no_paper = min(whole.paper, latest.paper) + _depth_log_odds(depths, run[-1].cues.masked) + bonus - _NOT_PAPER
+        allowance = 0 if latest.near is None else float(np.interp(latest.near, *_BORDER_ALLOWANCE))
+        no_screen = min(whole.border, latest.border) + (max(allowance, bonus) if prompt_answered else allowance)
+        no_picture = no_paper > _PAPER_LUCK / math.sqrt(len(samples)) and no_screen > 0
+        return Verdict.LIVE if no_picture and (latest.doorway_shows or prompt_answered) else Verdict.DOUBT
 
 
-def _depth_log_odds(samples: list[Sample]) -> float:
-    """From the second deepest sample since the face last jumped or changed, when it may have been swapped."""
-    since = max(samples[-1].steady_since, samples[-1].at - _DEPTH_SECONDS)
-    depths = sorted(sample.cues.depth_px for sample in samples if sample.at >= since and sample.cues.depth_px)
-    if len(depths) < 2:
-        return -math.inf
-    return min(4 * math.log(depths[-2] / _EVEN_DEPTH_PX), _MAX_DEPTH_LOG_ODDS)
+def _has_depth(depths_px: list[float]) -> bool:
+    """A blink is enough."""
+    return any(sum(depth > least_px for depth in depths_px) >= count for count, least_px in _ENOUGH_DEPTH_PX)
+
+
+def _depth_log_odds(depths_px: list[float], masked: bool) -> float:
+    """Glossy paper can seem deep for a moment, but seldom for long. A face that keeps still loses little."""
+    usual_px = _USUAL_MASKED_DEPTH_PX if masked else _USUAL_DEPTH_PX
+    return min(max(2.5 * math.log(median(depths_px) / usual_px + 1e-9), -1), 2)
 
 
 def _lowest_mean(scores: list[float]) -> float:

@@ -35,8 +35,10 @@ _X, _Y = (_ACROSS - 48) / 30, (_DOWN - 45) / 30
 # Well inside the face, since the room moves behind a cut-out and a mask can slide on a print.
 _FACE = ((_X / 0.92) ** 2 + (_Y / 1.15) ** 2 < 1) & (_DOWN >= 20)
 _EYES = _FACE & (_DOWN < 40)
+# Without the bridge of the nose, where a mask is highest.
+_ABOVE_MASK = (np.hypot(_X, (_DOWN - 36) / 23) < 1) & (np.minimum(31 + abs(_ACROSS - 48), 42) > _DOWN)
 # Perspective, and paper that is bent or twisted.
-_WARPS = np.stack([np.ones_like(_X), _X, _Y, _X * _X, _X * _Y, _Y * _Y, _X**3, _X * _X * _Y], axis=-1)
+_WARPS = np.stack([np.ones_like(_X), _X, _Y, _X * _X, _X * _Y, _X**3, _X * _X * _Y, _Y * _Y], axis=-1)
 _PLACES = np.stack([_ACROSS, _DOWN, np.ones_like(_X)], axis=-1)
 
 
@@ -56,8 +58,8 @@ class _Region:
 
 
 _BARE = _Region(_FACE, (_FACE, _EYES), warps=8, max_contrast_tilt=0.3)
-# In so low a strip, the last three warps could explain a blink.
-_MASKED = _Region(_EYES, (_EYES,), warps=5, max_contrast_tilt=0.5)
+# In so low a strip, the last two warps could explain a blink.
+_MASKED = _Region(_ABOVE_MASK, (_ABOVE_MASK,), warps=6, max_contrast_tilt=0.5)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ _PRINT, _LIVE, _SCREEN = range(3)
 # The published models take grey and grain for a screen: NUAA's live people lose up to 6 in log odds.
 _POOR_PICTURE_LOG_ODDS = 4.0
 _GRAIN_GREY_LEVELS = 3.0
+_PAPER_BRIGHTNESS, _PAPER_CONTRAST = 120, 60  # grey levels: a crop's mean and standard deviation
 
 
 def has_liveness(bundle: Bundle) -> bool:
@@ -28,6 +29,7 @@ class SpoofNetworks:
     def __init__(self, bundle: Bundle) -> None:
         self._published = [(Model(bundle.files[name]), context) for name, context in _CONTEXT.items()]
         self._paper = Model(bundle.files[PAPER_MODEL]) if bundle.has(PAPER_MODEL) else None
+        self._mirror = True
 
     def border_score(self, image: Image, face: Face) -> float:
         crops = [(model, cv2.resize(_square(image, face, context), model.size)) for model, context in self._published]
@@ -40,7 +42,10 @@ class SpoofNetworks:
         if self._paper is None:
             return None
         crop = cv2.resize(align(image, face, PAPER_MARGIN_PX), self._paper.size, interpolation=cv2.INTER_AREA)
-        logits = self._paper.run(crop)[0].ravel()
+        # A dim or flat picture of a live face looks printed. A mirror image has errors of its own, which even out.
+        gain, self._mirror = _PAPER_CONTRAST / (crop.std() + 1), not self._mirror
+        crop = cv2.addWeighted(crop, gain, crop, 0, _PAPER_BRIGHTNESS - gain * crop.mean())
+        logits = self._paper.run(cv2.flip(crop, 1) if self._mirror else crop)[0].ravel()
         return float(logits[_LIVE] - logits[_PRINT])
 
 
