@@ -70,6 +70,10 @@ def on_a_screen(frames, room, width_px, scale):
 
 def scenes(data):
     """Kind, name, empty doorway and frames."""
+    sys.path.insert(0, str(data.parent / "tools"))
+    from conditions import night
+    from presentations import worn
+
     doorways = sorted(data.glob("nuaa/doorway/*.jpg"))
     for number, (person, doorway) in enumerate(zip(sorted(data.glob("msu/*")), itertools.cycle(doorways))):
         picture, outline = cv2.imread(str(person / "print.jpg")), cv2.imread(str(person / "outline.png"), 0)
@@ -83,12 +87,18 @@ def scenes(data):
         elsewhere = cv2.imread(str(next(one for one in doorways if one.stem[-2:] != doorway.stem[-2:])))
         yield "tablet_video", doorway.stem, elsewhere, on_a_screen(frames_of(clip), elsewhere, 420, 0.7)
         yield "phone_video", doorway.stem, elsewhere, on_a_screen(frames_of(clip), elsewhere, 210, 0.7)
+    for number, (clip, doorway) in enumerate(zip(sorted(data.glob("nuaa/print/*")), itertools.cycle(doorways[::-1]))):
+        room, wearer = cv2.imread(str(doorway)), data / f"nuaa/live/{doorway.stem}.mp4"
+        yield "every_paper_mask", clip.stem, room, itertools.islice(worn(clip, wearer), 0, None, 3)
+        if number % 3 == 0:
+            frames = map(night, itertools.islice(worn(clip, wearer), 0, None, 3))
+            yield "night_paper_mask", clip.stem, night(room), frames
     for clip in sorted(data.glob("clips/*/*.mkv")):
         first, person = next(frames_of(clip)), np.zeros((480, 640), np.uint8)
         person[190:, 200:450] = person[40:200, 270:390] = 255
         painted = cv2.inpaint(*(cv2.resize(layer, (160, 120)) for layer in (first, person)), 3, cv2.INPAINT_TELEA)
         room = laid_over(cv2.resize(painted, (640, 480)), person, first)
-        yield "far_live", clip.parent.name + clip.stem, room, itertools.islice(frames_of(clip), 0, None, 3)
+        yield "far_live", clip.parent.name + clip.stem, room, frames_of(clip)
 
 
 def main(shared, out, *kinds):
@@ -96,9 +106,10 @@ def main(shared, out, *kinds):
     for kind, name, room, frames in scenes(Path(shared, "data")):
         if kind in kinds or not kinds:
             (folder := Path(out, kind, name)).mkdir(parents=True, exist_ok=True)
-            video = cv2.VideoWriter(str(folder / "door.avi"), cv2.VideoWriter.fourcc(*"MJPG"), FPS, (640, 480))
-            for number, frame in enumerate(itertools.chain([room] * 2 * FPS, frames)):
-                video.write(cv2.add(frame, noise[number:][:480]))
+            fps = 30 if kind == "far_live" else FPS
+            video = cv2.VideoWriter(str(folder / "door.avi"), cv2.VideoWriter.fourcc(*"MJPG"), fps, (640, 480))
+            for number, frame in enumerate(itertools.chain([room] * 2 * fps, frames)):
+                video.write(cv2.add(frame, noise[number % 100 :][:480]))
             video.release()
 
 
