@@ -20,7 +20,7 @@ from mgface_edge.hardware.cards import card_format
 from support.broker import Mosquitto
 from support.cameras import PiScene
 from support.command import Cli
-from support.osdp_devices import FarPanel, FarReader
+from support.osdp_devices import ADDRESS, FarPanel, FarReader
 
 LIFETIME_SECONDS = 3
 OUTAGE_SECONDS = LIFETIME_SECONDS + 0.5
@@ -33,7 +33,7 @@ def is_suspended(number: int) -> bool:
 
 class Run:
     def __init__(self, folder: Path, stack: ExitStack, people: int) -> None:
-        self.shown, self.arrivals, self.chance = {}, [], random.Random(0)
+        self.shown, self.arrivals, self.chance, self.revivals = {}, [], random.Random(0), 0
         self.broker, self.camera = stack.enter_context(Mosquitto(folder)), PiScene(folder)
         self.reader, self.panel = stack.enter_context(FarReader(folder)), stack.enter_context(FarPanel(folder))
         self.cli = stack.enter_context(closing(Cli(folder / "home")))
@@ -56,8 +56,8 @@ class Run:
 
     def recover(self) -> None:
         time.sleep(2.2)  # the panel asks again each second, which is when a late card would come
-        self.panel.restart()
-        self.panel.connect()
+        self.revivals += not self.panel.device.is_online(ADDRESS)
+        self.panel.revive()
         wait_devices(self.cli.home)
 
     def cut(self, cable) -> None:
@@ -128,6 +128,7 @@ def main(folder: Path, badges: int = 1000, rounds: int = 5) -> bool:
     unearned = sum(not run.shown[badge][1] for badge, _ in run.arrivals)
     print(f"badges: {len(run.shown)}; faults: {len(faults)}; cards at the panel: {len(run.arrivals)}")
     print(f"late: {late}; repeated: {repeated}; unearned: {unearned}")
+    print(f"times that the panel gave up, and was restarted to spare its five minutes: {run.revivals}")
     print(f"grants between faults that arrived: {calm[True, True]} of {calm[True, True] + calm[True, False]}")
     return bool(late or repeated or unearned)
 

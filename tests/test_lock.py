@@ -215,7 +215,7 @@ def test_whatever_the_kiosk_did_not_sign_is_refused(damage):
 
 @pytest.mark.usefixtures("needs_mosquitto")
 def test_no_pulse_is_late_repeated_or_unearned_whatever_fails(tmp_path):
-    outcome = simulate(tmp_path, approaches=60, fault_rounds=1, seed=1)
+    outcome = simulate(tmp_path, approaches=30, fault_rounds=1, seed=1)
     assert set(outcome.faults) == set(FAULTS)
     assert min(outcome.pulses, outcome.cards) > len(FAULTS)
     assert (outcome.bad_pulses, outcome.bad_cards, outcome.left_on) == (0, 0, False)

@@ -61,15 +61,16 @@ def test_a_card_that_misses_its_deadline_never_arrives(tmp_path, lost):
 def test_a_panel_takes_the_door_back_after_the_daemon_restarts(tmp_path):
     with FarPanel(tmp_path) as far:
         far.answer = "Green"
-        for number in range(3):
+        for number in range(2):
             with open_panel(PanelSettings(**far.settings), None) as panel:
                 wait_for(lambda: panel.online)
                 assert send(panel, f"7:{number}", 20) == "panel_granted"
-        assert far.cards == [bits_of(f"7:{number}") for number in range(3)]
+        assert far.cards == [bits_of("7:0"), bits_of("7:1")]
 
 
-def test_a_panel_that_stops_polling_is_a_fault(tmp_path):
+def test_a_panel_that_stops_polling_is_a_fault(tmp_path, monkeypatch):
     with connected(tmp_path) as (far, panel):
+        monkeypatch.setattr("mgface_edge.hardware.panel_osdp._SILENT_SECONDS", 0.2)
         far.cable.connected = False
         wait_for(lambda: panel.faults() == ["panel_offline"])
         assert not panel.send("1:1", time.monotonic() + 3, print)

@@ -121,6 +121,11 @@ class FarPanel(_FarEnd):
         """libosdp waits five minutes after a failure, so start it again until it is answered."""
         wait_for(lambda: self.device.online_wait(ADDRESS, 3) or self.restart(), "the panel's first answer")
 
+    def revive(self):
+        if not self.device.is_online(ADDRESS):
+            self.restart()
+            self.connect()
+
     def _hear(self, address, event):
         if isinstance(event, osdp.events.CardRead):
             self.on_card("".join(f"{byte:08b}" for byte in event.data)[: event.bits])

@@ -23,7 +23,7 @@ from mgface_edge.hardware.cards import card_format
 from support.broker import Mosquitto
 from support.command import Cli
 from support.kiosk import trust
-from support.osdp_devices import ADDRESS, FarPanel
+from support.osdp_devices import FarPanel
 from support.pins import Pins
 from support.stall import StallingLink
 from support.waiting import wait_for
@@ -121,13 +121,7 @@ class Site:
             self.approach(granted=False)
 
     def recover(self):
-        def works():
-            if not self._panel.device.is_online(ADDRESS):  # after 8 s of silence, libosdp waits five minutes
-                self._panel.restart()
-                self._panel.connect()
-            return self._opens(1.0)
-
-        wait_for(works, "the door to work again")
+        wait_for(lambda: self._panel.revive() or self._opens(1.0), "the door to work again")
 
     def restart_broker(self):
         self._broker.stop()
