@@ -1,6 +1,7 @@
 """The part of checks/kernel.sh that runs in the guest. gpio-mockup shows a line's level, and takes an outside one."""
 
 import os
+import queue
 import re
 import signal
 import subprocess
@@ -8,9 +9,13 @@ import sys
 import time
 from pathlib import Path
 
+import evdev
+
 from mgface_edge.errors import UserError
 from mgface_edge.hardware.pins import InputPins, OutputPin
 from mgface_edge.hardware.relay import Relay
+from mgface_edge.readers.service import open_readers
+from mgface_edge.readers.settings import ReaderSettings
 
 CHIP, LINES = "gpio-mockup-B", Path("/sys/kernel/debug/gpio-mockup/gpiochip1")
 assert LINES.is_dir(), "run checks/kernel.sh"
@@ -29,6 +34,13 @@ def wait_level(pin: int, wanted: int) -> None:
     while level(pin) != wanted:
         assert time.monotonic() < deadline, (pin, wanted)
         time.sleep(0.02)
+
+
+def type_line(keyboard: evdev.UInput, digits: str) -> None:
+    for key in (*digits, "ENTER"):
+        for down in (1, 0):
+            keyboard.write(evdev.ecodes.EV_KEY, evdev.ecodes.ecodes[f"KEY_{key}"], down)
+            keyboard.syn()
 
 
 def refusal(pin: int, chip: str | None) -> str:
@@ -77,6 +89,25 @@ drive(18, 1)  # as a Pi 5 leaves it
 subprocess.run([sys.executable, "-m", "mgface_edge.hardware.relay_timer"], check=True)
 assert level(18) == 0
 print("PASSED: the relay pulses, keeps the longer pulse, and is switched off by an abort and by ExecStopPost")
+
+name, badges = Path("/dev/input/by-id/usb-Reader-event-kbd"), queue.SimpleQueue()
+name.parent.mkdir(parents=True)
+with (
+    open_readers([ReaderSettings(protocol="usb", port=str(name))], None, badges.put) as readers,
+    evdev.UInput(name="keyboard") as keyboard,
+):
+    for number in ("0012345678", "0087654321"):
+        while not readers.faults():
+            time.sleep(0.1)
+        with evdev.UInput(name="reader") as reader:
+            name.symlink_to(reader.device.path)
+            while readers.faults():
+                time.sleep(0.1)
+            type_line(keyboard, "55555555")
+            type_line(reader, number)
+            assert badges.get(timeout=60).badge == number.lstrip("0") and reader.device.read_one() is None
+            name.unlink()
+print("PASSED: a USB reader is grabbed, and found again after an unplugging; a keyboard beside it is not heard")
 
 unit = (Path(__file__).parent.parent / "systemd/mgface-edge-stick@.service").read_text()
 options, stick = re.findall(r"--options=(\S+)", unit)[0], Path("/run/stick")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Boots Debian's kernel under qemu, to try the real gpiod on gpio-mockup, and the stick's mount options on real FAT.
+# Boots Debian's kernel under qemu, to try gpiod on gpio-mockup, evdev on uinput, and the stick's options on real FAT.
 # The guest sees this machine's files read-only, and has no network. It changes nothing outside WORK.
 # It needs x86-64 Debian with qemu-system-x86, gcc, make, cpio, kmod, dosfstools and exfatprogs.
 #
@@ -35,7 +35,7 @@ rm -rf initrd ./*.img
 mkdir -p initrd/{bin,host}
 cp "$ROOT/bin/busybox" initrd/bin
 mapfile -t modules < <(modprobe -d "$ROOT" -S "$version" -aD virtio_pci virtio_blk 9p 9pnet_virtio vfat exfat \
-    nls_cp437 nls_ascii nls_utf8 | awk '!seen[$2]++ {print $2}')
+    nls_cp437 nls_ascii nls_utf8 evdev uinput | awk '!seen[$2]++ {print $2}')
 cp "${modules[@]}" module/mockup.ko initrd
 cat >initrd/init <<END
 #!/bin/busybox sh
