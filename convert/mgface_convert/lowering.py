@@ -17,6 +17,8 @@ Grid = tuple[float, int]
 
 PIXEL_GRID = (1.0, -128)
 SIGMOID_GRID = (1 / 256, -128)
+# Between two float layers, a conv that reads so few channels costs less than converting to int8 and back.
+LIGHT_CONV_INPUTS = 32
 KEEP_THEIR_GRID = {"flatten", "max_pool", "average_pool", "pad"}
 ACTIVATIONS = {"relu": "RELU", "relu6": "RELU6", "hard_swish": "HARD_SWISH", "sigmoid": "LOGISTIC"}
 
@@ -74,8 +76,7 @@ class _Lowering:
 
     def _stays_float(self, layer: Layer) -> bool:
         if layer.op == "conv":
-            # Between two float layers, a depthwise or first conv costs less than converting to int8 and back.
-            light = layer.weights.shape[3] <= 3 and self.grids[self.tensors[layer.inputs[0]]] is None
+            light = layer.weights.shape[3] <= LIGHT_CONV_INPUTS and self.grids[self.tensors[layer.inputs[0]]] is None
             return light and [reader.op for reader in self.network.consumers(layer.output)] == ["prelu"]
         # Scaling the pixels is exact only in float. XNNPACK has no int8 PReLU, and its float one, conversions
         # included, beats the exact int8 form x + ReLU((slope - 1) x): 2.5 ms against 3.2 for SFace.
