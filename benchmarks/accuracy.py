@@ -117,6 +117,10 @@ class Accuracy:
         print_table("Targets", columns, [(*row, row[3] and row[3].out_of) for row in rows])
         refused = Counter(getattr(problem, "code", "other") for problem in self.lfw.gallery.refused.values())
         print(f"\nOf {len(self.lfw.gallery.templates)} first photos, enrolment refused: {dict(refused)}")
+        for kind, result in self.lfw.results.items():
+            took = [one for one in result.searches.members if self.lfw.gallery.templates[one.photo.person]]
+            figures = door.tally(door.Searches(took, result.searches.strangers))
+            print(f"Of those whom it took, {kind}: granted {figures.granted}, rank 1 {figures.rank_1}")
         for kind, result in (("bare", bare.door), ("masked", masked.door), ("real masks", real)):
             print(f"Members refused, {kind}, percent: {reasons(result.member_reasons)}")
 
@@ -181,22 +185,25 @@ class Accuracy:
     def badge(self) -> None:
         """1:1. Members show their own badge. Strangers, who are not enrolled, show random members' badges."""
 
-        def row(label: str, gallery: TrialGallery, probes: Sequence[AnalyzedPhoto]) -> tuple:
+        def granted(gallery: TrialGallery, claims: Sequence[tuple[AnalyzedPhoto, str]]) -> Share | None:
             matcher = Matcher(self.bundle, [one for own in gallery.templates.values() for one in own], SETTINGS)
+            outcomes = [
+                not one.refusal
+                and matcher.verify(one.features, person).verdict(SETTINGS.stranger_rate) is Reason.GRANTED
+                for one, person in claims
+            ]
+            return share(outcomes, [one.photo.person for one, _ in claims])
 
-            def granted(claims: Sequence[tuple[AnalyzedPhoto, str]]) -> Share | None:
-                outcomes = [
-                    not one.refusal
-                    and matcher.verify(one.features, person).verdict(SETTINGS.stranger_rate) is Reason.GRANTED
-                    for one, person in claims
-                ]
-                return share(outcomes, [one.photo.person for one, _ in claims])
-
+        def row(label: str, gallery: TrialGallery, probes: Sequence[AnalyzedPhoto]) -> tuple:
             members = [(one, one.photo.person) for one in probes if one.photo.person in gallery.templates]
+            own_badge = granted(gallery, members)
             outsiders = [one for one in probes if one.photo.person not in gallery.templates]
+            if not outsiders:  # all of them are members, so they play the strangers at a door that lacks them
+                outsiders, known = probes, {person for _, person in members}
+                gallery = TrialGallery({name: own for name, own in gallery.templates.items() if name not in known}, {})
             claims = [(one, person) for one in outsiders for person, own in gallery.templates.items() if own]
-            chosen = np.random.default_rng(0).permutation(len(claims))[:CLAIMS]
-            return label, granted(members), len(members), granted([claims[place] for place in chosen]), len(chosen)
+            chosen = [claims[place] for place in np.random.default_rng(0).permutation(len(claims))[:CLAIMS]]
+            return label, own_badge, len(members), granted(gallery, chosen), len(chosen)
 
         def rows() -> Iterator[tuple]:
             spent = {one.photo.key for one in firsts_and_rest(self.lfw.faces.bare)[0]}
@@ -218,6 +225,11 @@ class Accuracy:
         }
         rows = [(kind, len(own), sum(one.features.eyes_covered for one in own)) for kind, own in kinds.items()]
         print_table("Real sunglasses in lfw_test", ("Photos of", "Photos", "Eyes called covered"), rows)
+        wearers = self.sets.with_templates([*kinds["sunglasses"], *kinds["tinted_lenses"]])
+        gallery = door.enrol(self.bundle, wearers)
+        admitted = sum(one.granted for one in door.as_strangers(self.bundle, gallery, wearers, SETTINGS))
+        taken = len(wearers) - len(gallery.refused)
+        print(f"\nEnrolment took {taken} of their {len(wearers)} photos. As strangers, {admitted} were then admitted.")
 
     def accessories(self) -> None:
         """Everyone wears the same kind of thing, when enrolled and at the door, and is searched as a stranger."""

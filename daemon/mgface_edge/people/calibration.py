@@ -19,7 +19,8 @@ USUAL_SPREAD = 0.015
 CROWDED_GALLERY_WEIGHT = 1.5
 # A few people can't show that a site's faces are alike, so every gallery is treated as this much larger.
 UNSEEN_TEMPLATES = 10
-UNSEEN_TEMPLATES_ONE_TO_ONE = 3
+# The least at which each group of held-out training people stays under the rate: 0.08% at worst, for 0.1%.
+UNSEEN_TEMPLATES_ONE_TO_ONE = 1
 # The far tail rests on few pairs: held-out training people passed it up to 1.3 times as often as it says.
 TAIL_MARGIN = 1.5
 
