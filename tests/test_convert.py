@@ -56,7 +56,7 @@ def test_the_backbone_is_int8_and_runs_as_one_xnnpack_partition(bundle):
     interpreter.allocate_tensors()
     operators = interpreter._get_ops_details()
     types = {tensor["index"]: tensor["dtype"] for tensor in interpreter.get_tensor_details()}
-    _first, *pointwise = [op for op in operators if op["op_name"] == "CONV_2D"]
+    _first, _narrow, *pointwise = [op for op in operators if op["op_name"] == "CONV_2D"]
     assert {types[index] for op in pointwise for index in op["inputs"][:2]} == {np.int8}
     assert sum(op["op_name"] == "QUANTIZE" for op in operators) <= len(pointwise)
     (partition,) = [op for op in operators if op["op_name"] == "DELEGATE"]

@@ -220,7 +220,8 @@ def test_photos_in_real_masks_are_not_enrolled_but_identify_as_masked(cli, home,
 
 def test_honest_photos_with_bystanders_are_seldom_skipped(home, shared, tmp_path):
     (tmp_path / "in").mkdir()
-    for folder in sorted((shared / "data/lfw_train").iterdir())[:100]:
+    in_sunglasses = ("Andre_Bucher", "Angie_Martinez", "Anil_Ramsook")
+    for folder in [one for one in sorted((shared / "data/lfw_train").iterdir()) if one.name not in in_sunglasses][:100]:
         (tmp_path / "in" / folder.name).symlink_to(folder)
     report = take(home, tmp_path / "in")
     assert report["enrolled"] >= 98

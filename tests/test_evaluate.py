@@ -16,6 +16,7 @@ from mgface_convert.evaluation.shares import share
 from mgface_convert.evaluation.sightings import AnalyzedPhoto, LabelledPhoto
 from mgface_edge.domain import Candidate, FaceFeatures, unit
 from support.people import EILEEN, GRACE, mirrored, opened, save
+from support.refusals import refusal
 
 MARKUP = "<img src=x onerror=alert(1)> {{ 7*7 }} $x$ [bold]"
 
@@ -98,12 +99,12 @@ def test_with_one_photo_each_only_strangers_are_measured(cli, home, portraits, r
 
 def test_bad_input_gets_its_cause_and_no_report(cli, home, staff, portraits, report, tmp_path):
     def error(*arguments, expect=1):
-        return cli("evaluate", "--report", report, *arguments, expect=expect).stderr
+        return refusal("evaluate", "--report", report, *arguments, expect=expect)
 
     visitors = save(portraits[GRACE], tmp_path / "visitors" / "Visitor.jpg").parent
     for name in portraits:
         blanks = save(Image.new("RGB", (50, 50)), tmp_path / "blanks" / f"{name}.png").parent
-    assert "Cannot read" in error(tmp_path / "missing")
+    assert "Cannot read" in cli("evaluate", tmp_path / "missing", "--report", report, expect=1).stderr
     assert "fewer than two people" in error(visitors)
     assert "No face was found" in error(blanks)
     assert "the same name in both" in error(staff, "--masked", visitors)

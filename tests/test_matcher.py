@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mgface_convert.training.occlusions import wear_mask
+from mgface_convert.training.portraits import trim
 from mgface_edge.domain import FaceFeatures, Template, unit
 from mgface_edge.face.align import align
 from mgface_edge.face.detector import Detector, main_face
@@ -29,17 +31,26 @@ RATE = SETTINGS.stranger_rate
 
 
 class Seen:
-    """One photo as a template, and as a bare and a masked look."""
+    """One photo as a template, and as a bare and a masked face. Each is made only if a test asks for it."""
 
     def __init__(self, name, path, bundle, detector, encoder):
-        def crop(image, margin_px=0):
-            return align(image, main_face(detector.find_in_photo(image), image), margin_px)
+        self.name, self._bundle, self._detector, self._encoder = name, bundle, detector, encoder
+        self._portrait = self._crop(read_photo(path), 40)
 
-        portrait = crop(read_photo(path), 40)
-        self.name = name
-        self.template = Template(name, TemplateMaker(bundle, encoder).make(portrait[40:-40, 40:-40]))
-        self.bare = encoder.encode(crop(portrait))
-        self.masked = encoder.encode(crop(wear_mask(portrait, np.random.default_rng(len(name)))))
+    def _crop(self, image, margin_px=0):
+        return align(image, main_face(self._detector.find_in_photo(image), image), margin_px)
+
+    @cached_property
+    def template(self):
+        return Template(self.name, TemplateMaker(self._bundle, self._encoder).make(trim(self._portrait)))
+
+    @cached_property
+    def bare(self):
+        return self._encoder.encode(trim(self._portrait))
+
+    @cached_property
+    def masked(self):
+        return self._encoder.encode(self._crop(wear_mask(self._portrait, np.random.default_rng(len(self.name)))))
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from mgface_edge.people.store import Store
 from support.cameras import standing, swaying, write_video
 from support.onnx_models import iresnet18, run_with_onnx_runtime, small_backbone
 from support.people import EILEEN, GRACE, mirrored, save
+from support.refusals import refusal
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ def test_an_uncalibrated_bundle_ranks_a_member_first_and_opens_no_door(cli, home
         (False, "uncalibrated")
     ]
     assert heard.on("unlock") == []
-    assert "no thresholds" in cli("evaluate", tmp_path, "--report", tmp_path / "report.html", expect=1).stderr
+    assert "no thresholds" in refusal("evaluate", tmp_path, "--report", tmp_path / "report.html")
 
 
 def test_a_new_bundle_knows_the_members_from_their_stored_crops(cli, home, bundle, assets, portraits, tmp_path):
@@ -96,14 +97,19 @@ def test_a_backbone_without_its_recipe_leaves_the_models_in_use(cli, home, bundl
     assert Bundle.open(home).model_id == bundle.model_id
 
 
-def test_fit_names_what_is_wrong_before_it_starts(fit, backbone, portraits, tmp_path):
+def test_fit_names_what_is_wrong_before_it_starts(backbone, assets, portraits, tmp_path):
     faces = save(portraits[GRACE], tmp_path / "faces" / f"{GRACE}.jpg").parent
-    assert "The operator Elu" in fit(faces, small_backbone(tmp_path / "elu.onnx", "Elu"), expect=1).stderr
-    assert "can't be read as ONNX" in fit(faces, portraits[GRACE], expect=1).stderr
-    assert "no tensor named 'conv5'" in fit(faces, backbone, "--patch-layer", "conv5", expect=1).stderr
-    assert "56 pixels, not 112" in fit(faces, backbone, "--size", 112, expect=2).stderr
-    assert "greater than 0" in fit(faces, backbone, "--deviation", 0, expect=2).stderr
-    assert f"Give at least {FEWEST_PEOPLE}" in fit(faces, backbone, expect=1).stderr
+
+    def error(model, *options, expect=1):
+        arguments = ("--backbone", model, "--out", tmp_path / "recipe", "--assets", assets, *options)
+        return refusal("fit", faces, *arguments, expect=expect)
+
+    assert "The operator Elu" in error(small_backbone(tmp_path / "elu.onnx", "Elu"))
+    assert "can't be read as ONNX" in error(portraits[GRACE])
+    assert "no tensor named 'conv5'" in error(backbone, "--patch-layer", "conv5")
+    assert "56 pixels, not 112" in error(backbone, "--size", 112, expect=2)
+    assert "greater than 0" in error(backbone, "--deviation", 0, expect=2)
+    assert f"Give at least {FEWEST_PEOPLE}" in error(backbone)
     assert not (tmp_path / "recipe").exists()
 
 

@@ -20,6 +20,7 @@ from mgface_edge.people.shortlist.result import Shortlist, Suggestion
 from support.cameras import EMPTY, standing
 from support.pages import MARKUP, in_a_mask
 from support.people import EILEEN, GRACE, home_bytes
+from support.refusals import refusal
 
 
 def written(picture, file):
@@ -125,8 +126,8 @@ def test_a_fusion_with_attributes_is_fitted_evaluated_and_used_on_people_it_neve
     albums = [own for folder in sorted((data / "lfw_test").iterdir()) if len(own := sorted(folder.iterdir())) > 3][:12]
     test = linked(tmp_path / "test", [file for own in albums for file in own[:2]])
     report, fusion = tmp_path / "report.html", tmp_path / "fusion.npz"
-    assert "is in both" in cli("evaluate", test, "--firec", test, "--report", report, expect=1).stderr
-    assert "holds no labels" in cli("fit-fusion", train, "--attributes", test, "--out", fusion, expect=1).stderr
+    assert "is in both" in refusal("evaluate", test, "--firec", test, "--report", report)
+    assert "holds no labels" in refusal("fit-fusion", train, "--attributes", test, "--out", fusion)
 
     table = cli("evaluate", test, "--firec", train, "--attributes", labelled, "--report", report).stdout
     figures = json.loads(report.with_suffix(".json").read_text())

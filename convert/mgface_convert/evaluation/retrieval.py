@@ -10,9 +10,9 @@ from mgface_convert.evaluation.shares import Share, share
 from mgface_convert.evaluation.sightings import AnalyzedPhoto, LabelledPhoto
 from mgface_edge.domain import FaceFeatures, Floats, Template
 from mgface_edge.face.bundle import Bundle
+from mgface_edge.people.index import TemplateIndex
 from mgface_edge.people.matcher import Matcher
 from mgface_edge.people.settings import MatchingSettings
-from mgface_edge.people.templates import even_if_covered
 
 Ranker = Callable[[FaceFeatures, int], Floats]
 """Rows of the gallery, best first: at least as many as asked for, if there are so many."""
@@ -33,16 +33,13 @@ def with_several(bare: Sequence[LabelledPhoto], masked: Sequence[LabelledPhoto] 
 
 def matcher_ranker(bundle: Bundle, gallery: Sequence[AnalyzedPhoto], settings: MatchingSettings) -> Ranker:
     """The top k in the order of the route that the mask head chose, then the rest by their embeddings."""
-    templates = [
-        even_if_covered(Template(one.photo.person, one.template)) for one in gallery if one.template is not None
-    ]
+    templates = [Template(one.photo.person, one.template) for one in gallery if one.template is not None]
     # The query's own photo would take up one of the k places.
     top, whole = (
-        Matcher(bundle, templates, settings.model_copy(update={"top_k": count}))
+        Matcher(bundle, TemplateIndex(templates, with_covered=True), settings.model_copy(update={"top_k": count}))
         for count in (settings.top_k + 1, len(templates))
     )
-    if templates:
-        top.index.build_graph()
+    top.index.build_graph()
 
     def rank(features: FaceFeatures, count: int) -> Floats:
         rows = top.rank(features, features.route)[0]
