@@ -50,6 +50,10 @@ def test_sign_pair_plug_in_and_read_the_report(cli, home, stick, portraits, tmp_
     cli(*printed.split("mgface-edge ")[-1].split())
     save(portraits[EILEEN], stick / "photos/Grace Hopper/slipped in after signing.jpg")
 
+    photo = (stick / f"photos/{GRACE}.jpg").rename(tmp_path / "away.jpg")
+    assert GRACE not in cli("stick", "enroll", stick, env={"JOURNAL_STREAM": "8:1"}, expect=1).stderr
+    assert GRACE in (stick / "mgface-refused.txt").read_text()
+    photo.rename(stick / f"photos/{GRACE}.jpg")
     assert GRACE not in cli("stick", "enroll", stick).stdout
     assert [(one["name"], one["looks"]) for one in cli.json("people", "list")] == [(GRACE, 1)]
     report = (stick / "mgface-report.txt").read_text()

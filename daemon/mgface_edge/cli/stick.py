@@ -1,6 +1,7 @@
 """`stick`: enrolment with nobody at the keyboard."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from mgface_edge.admin.context import Admin
 from mgface_edge.cli import options as opt
+from mgface_edge.errors import UserError
 from mgface_edge.home import find_home
 from mgface_edge.people.person import printable
 
@@ -99,10 +101,17 @@ def enroll(path: Stick = None, config: opt.ConfigFile = None, as_json: opt.AsJso
     """
     from mgface_edge.admin.enrolment import enrol_stick
     from mgface_edge.clock import SiteClock
+    from mgface_edge.people.enrolment.signing import StickRefused
+    from mgface_edge.people.enrolment.stick import REFUSAL_FILE
 
     home = find_home()
-    report = enrol_stick(Admin.local(home, config), path or opt.choose_stick(), SiteClock(home).read())
-    # Counts only: under the unit this goes to the journal, which an erasure could not reach.
+    # Under the unit, what is printed goes to the journal, which no erasure reaches. So it gets no names.
+    try:
+        report = enrol_stick(Admin.local(home, config), path or opt.choose_stick(), SiteClock(home).read())
+    except StickRefused as error:
+        if "JOURNAL_STREAM" in os.environ and error.code in ("altered", "unreadable"):
+            raise UserError(f"A signed file is {error.code}", f"{REFUSAL_FILE} on the stick names it.") from None
+        raise
     print(json.dumps(report.to_json()) if as_json else report.summary())
     if report.failed:
         raise typer.Exit(1)
