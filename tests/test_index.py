@@ -37,7 +37,7 @@ def test_hnsw_finds_what_the_exact_scan_finds_and_an_erased_vector_is_overwritte
         index._graph.save_index(str(tmp_path / "graph"))
         return (tmp_path / "graph").read_bytes() + b"".join(map(bytes, [index._table, *index._chunks.values()]))
 
-    pieces = [vectors[-1].tobytes(), crowd[-1].vector[-WIDTH:].astype("f2").tobytes()]
+    pieces = [vectors[-1].tobytes(), index._table["descriptor"][len(crowd) - 1].tobytes()]
     assert all(piece in memory() for piece in pieces)
     index.replace(crowd[-1].person_id, [])
     assert not any(piece in memory() for piece in pieces)

@@ -64,7 +64,7 @@ class Directory:
         return [person for one in hashes for person in self._holders_of(one) if person.pin_hash == one]
 
     def _holders_of(self, credential: str) -> list[Person]:
-        return [person for one in self._holders.get(credential, ()) if (person := self._people.get(one))]
+        return [person for one in self._holders.get(credential, "").split() if (person := self._people.get(one))]
 
     def _replace(self, person_id: str, person: Person | None) -> None:
         before, after = set(_credentials(self._people.get(person_id))), set(_credentials(person))
@@ -76,9 +76,10 @@ class Directory:
             if person.pin_hash:
                 self._pin_salts.add(salt_of(person.pin_hash))
         for credential in after - before:
-            self._holders[credential] = (*self._holders.get(credential, ()), person_id)
+            others = self._holders.get(credential)
+            self._holders[credential] = f"{others} {person_id}" if others else person_id
         for credential in before - after:
-            self._holders[credential] = tuple(one for one in self._holders[credential] if one != person_id)
+            self._holders[credential] = " ".join(one for one in self._holders[credential].split() if one != person_id)
             if not self._holders[credential]:
                 del self._holders[credential]
 
@@ -87,7 +88,8 @@ class Directory:
         self.damaged: dict[str, str | None] = {}
         """The ids and names of those whose records can't be read."""
         self._people: dict[str, Person] = {}
-        self._holders: dict[str, tuple[str, ...]] = {}
+        self._holders: dict[str, str] = {}
+        """By credential, ids with spaces between. Most have one holder, whose id then takes no more memory."""
         self._pin_salts: set[str] = set()
 
 

@@ -29,7 +29,8 @@ CHUNK_ROWS = 1024
 class TemplateIndex:
     """A template has a row, in the order added. Hold `lock` to use rows while another thread makes changes.
 
-    A global descriptor is held once: in a chunk until it enters the graph. Patch descriptors are float16.
+    A global descriptor is held once: in a chunk until it enters the graph. Patch descriptors are int8, which moves
+    a score by about 0.001.
     """
 
     def __init__(self, templates: Sequence[Template] = (), *, with_covered: bool = False) -> None:
@@ -38,7 +39,7 @@ class TemplateIndex:
         self.person_ids: list[str] = []
         self._with_covered = with_covered
         self._table: Any = np.zeros(0)
-        """By row: a hash of the person's id, each route's cohort offset, and the patch descriptor."""
+        """By row: a hash of the person's id, each route's cohort offset, and the patch descriptor with its scale."""
         self._chunks: dict[int, Floats] = {}
         self._graph: hnswlib.Index | None = None
         self._graph_rows = self._width = 0
@@ -64,7 +65,7 @@ class TemplateIndex:
         with self.lock:
             rows = self._take_rows(person_ids, columns["patch"].descriptors.shape[1])
             self._table["person"][rows] = list(map(hash, person_ids))
-            self._table["descriptor"][rows] = columns["patch"].descriptors
+            self._table["descriptor"][rows], self._table["scale"][rows] = _quantised(columns["patch"].descriptors)
             for route, column in columns.items():
                 self._table[route][rows] = column.cohort_offsets
             self._width = columns["global"].descriptors.shape[1]
@@ -75,7 +76,7 @@ class TemplateIndex:
         with self.lock:
             rows = self.rows_of(person_id)
             held = [row.tobytes() for row in self._table["descriptor"][rows]] if len(rows) else []
-            new = [unpack(one.vector[None])["patch"].descriptors.astype(np.float16).tobytes() for one in templates]
+            new = [_quantised(unpack(one.vector[None])["patch"].descriptors)[0].tobytes() for one in templates]
             if sorted(held) != sorted(new):
                 self._remove(rows)
                 self.add(templates)
@@ -90,7 +91,7 @@ class TemplateIndex:
 
     def similarities(self, route: Route, rows: Floats, descriptor: Floats) -> Floats:
         if route == "patch":
-            return self._table["descriptor"][rows].astype(np.float32) @ descriptor
+            return self._table["descriptor"][rows].astype(np.float32) @ descriptor * self._table["scale"][rows]
         return np.array([self._read_global(row) for row in rows.tolist()]) @ descriptor
 
     def nearest(self, descriptor: Floats, count: int) -> tuple[Floats, Floats]:
@@ -150,7 +151,13 @@ class TemplateIndex:
         used = len(self.person_ids)
         self.person_ids += person_ids[len(rows) :]
         if len(self.person_ids) > len(self._table):
-            fields = [("person", "i8"), ("global", "f4"), ("patch", "f4"), ("descriptor", "f2", patch_width)]
+            fields = [
+                ("person", "i8"),
+                ("global", "f4"),
+                ("patch", "f4"),
+                ("scale", "f4"),
+                ("descriptor", "i1", patch_width),
+            ]
             table = _zeros((4 * len(self.person_ids),), np.dtype(fields))
             if used:
                 table[:used] = self._table[:used]
@@ -183,6 +190,13 @@ class TemplateIndex:
             if first not in self._chunks:
                 self._chunks[first] = _zeros((CHUNK_ROWS, self._width), np.dtype(np.float32))
             self._chunks[first][rows[firsts == first] - first] = descriptors[firsts == first]
+
+
+def _quantised(descriptors: Floats) -> tuple[Floats, Floats]:
+    """As int8, and each row's scale. Rounded to float16 first, as a cached block is, so that both give the same."""
+    rounded = descriptors.astype(np.float16).astype(np.float32)
+    scales = np.maximum(abs(rounded).max(axis=1), 1e-9) / 127
+    return np.rint(rounded / scales[:, None]).astype(np.int8), scales
 
 
 def _zeros(shape: tuple[int, ...], dtype: np.dtype) -> Floats:
