@@ -99,26 +99,29 @@ class Evidence:
         # A face that jumped or changed may have been swapped, so what came before can count only against it.
         since = max(samples[-1].steady_since, samples[-1].at - _RUN_SECONDS)
         run = [sample for sample in samples if sample.at >= since]
-        depths = [sample.cues.depth_px for sample in run if sample.cues.depth_px is not None]
-        if len(run) < MIN_SAMPLES or not _has_depth(depths):
+        if len(run) < MIN_SAMPLES or not _has_depth(run):
             return Verdict.DOUBT
         latest, bonus = _Summary.of(run), _PROMPT_LOG_ODDS * prompt_answered
-        no_paper = min(whole.paper, latest.paper) + _depth_log_odds(depths, run[-1].cues.masked) + bonus - _NOT_PAPER
+        no_paper = min(whole.paper, latest.paper) + min(map(_depth_log_odds, (samples, run))) + bonus - _NOT_PAPER
         allowance = 0 if latest.near is None else float(np.interp(latest.near, *_BORDER_ALLOWANCE))
         no_screen = min(whole.border, latest.border) + (max(allowance, bonus) if prompt_answered else allowance)
         no_picture = no_paper > _PAPER_LUCK / math.sqrt(len(samples)) and no_screen > 0
         return Verdict.LIVE if no_picture and (latest.doorway_shows or prompt_answered) else Verdict.DOUBT
 
 
-def _has_depth(depths_px: list[float]) -> bool:
+def _depths_px(samples: list[Sample]) -> list[float]:
+    return [sample.cues.depth_px for sample in samples if sample.cues.depth_px is not None]
+
+
+def _has_depth(samples: list[Sample]) -> bool:
     """A blink is enough."""
-    return any(sum(depth > least_px for depth in depths_px) >= count for count, least_px in _ENOUGH_DEPTH_PX)
+    return any(sum(depth > least for depth in _depths_px(samples)) >= count for count, least in _ENOUGH_DEPTH_PX)
 
 
-def _depth_log_odds(depths_px: list[float], masked: bool) -> float:
+def _depth_log_odds(samples: list[Sample]) -> float:
     """Glossy paper can seem deep for a moment, but seldom for long. A face that keeps still loses little."""
-    usual_px = _USUAL_MASKED_DEPTH_PX if masked else _USUAL_DEPTH_PX
-    return min(max(2.5 * math.log(median(depths_px) / usual_px + 1e-9), -1), 2)
+    usual_px = _USUAL_MASKED_DEPTH_PX if samples[-1].cues.masked else _USUAL_DEPTH_PX
+    return min(max(2.5 * math.log(median(_depths_px(samples)) / usual_px + 1e-9), -1), 2)
 
 
 def _lowest_mean(scores: list[float]) -> float:
