@@ -292,6 +292,14 @@ def test_a_members_picture_and_a_strangers_get_the_same_answers_at_the_same_time
     assert not any(shown)
 
 
+def test_a_live_strangers_answer_is_due_when_a_members_picture_is_refused():
+    stranger, picture = Entrance(), Entrance()
+    while not picture.decisions:
+        stranger.show("x", 1 / 30, cut=False)
+        picture.show(Visitor("a", doorway=0.02), 1 / 30, cut=False)
+        assert stranger.face.nearest.answer_is_due == bool(picture.decisions)
+
+
 def follow_prompts(door, visitor, seconds, left=0.3):
     """Turns as told, 0.3 s later or more."""
     earlier, turn = len(door.prompts), 0

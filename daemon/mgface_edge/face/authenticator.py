@@ -52,6 +52,8 @@ class NearestFace:
     masked: bool = False
     wants_in: bool = True
     box: Floats | None = field(default=None, compare=False)
+    answer_is_due: bool = False
+    """Time to show `refusal` as the answer, so that a stranger hears it when a picture's holder would."""
 
 
 class FaceAuthenticator:
@@ -110,7 +112,8 @@ class FaceAuthenticator:
         if attempt and approach.state is State.RECOGNISING and (attempt.judgements > 1 or attempt.recognised):
             refusal = _allowing_for_a_crowd(approach, attempt.refusal)
         masked = bool(approach.pictures) and all(picture.features.masked for picture in approach.pictures)
-        return NearestFace(approach.id, approach.flaw, refusal, masked, approach.wants_in, self._box)
+        due = bool(refusal and attempt and attempt.liveness and attempt.liveness.answer_is_due)
+        return NearestFace(approach.id, approach.flaw, refusal, masked, approach.wants_in, self._box, due)
 
     def _advance(self, approach: Approach, detection: Detection, request: FaceRequest) -> Iterator[FaceEvent]:
         if approach.person_id is None:

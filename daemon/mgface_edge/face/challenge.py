@@ -11,7 +11,7 @@ TURN_LEFT, TURN_RIGHT, FACE_CAMERA = "turn_left", "turn_right", "face_camera"
 ANSWER_SECONDS = 4.0
 _TURNS = 3
 _HOLD_SECONDS = (0.4, 1.6)
-_TURNED = 0.18  # eye distances; flat prints reach 0.07 however they are turned
+_TURNED = 0.18  # eye distances; flat prints reach 0.07 however they are turned, and bent ones 0.17
 _REACTION_SECONDS = 0.2
 
 _FREE_FAILURES = 3

@@ -23,10 +23,11 @@ class LivenessCheck:
         self._turns: list[float] = []
         self._challenge: Challenge | None = None
         self._challenged: Floats | None = None
-        self._unproven_since = self._spoof_since = math.inf
+        self._began_at = self._unproven_since = self._spoof_since = math.inf
 
     def add(self, sample: Sample) -> None:
         self.checked_until, self._unproven_since = sample.at, min(self._unproven_since, sample.at)
+        self._began_at = min(self._began_at, sample.at)
         self._evidence.add(sample)
         self._turns.append(sample.cues.turn)
         if self._challenge and self._is_challenged(sample.embedding):
@@ -57,6 +58,11 @@ class LivenessCheck:
         self.refusal = Reason.PROMPT_UNANSWERED if challenge else Reason.TOO_MANY_PROMPTS
         final = challenge.timed_out(at) if challenge else waited >= _PROMPT_AFTER_SECONDS + ANSWER_SECONDS
         return self.refusal if final else None
+
+    @property
+    def answer_is_due(self) -> bool:
+        """A picture would have been refused by now."""
+        return self.checked_until - self._began_at >= _SPOOF_AFTER_SECONDS
 
     def is_live(self, embedding: Floats) -> bool:
         return self._verdict(embedding) is Verdict.LIVE
