@@ -12,6 +12,8 @@ from mgface_edge.people.crops import pack_crop
 from mgface_edge.web.console.kiosk import LocalKiosk
 from mgface_edge.web.console.request import AdminRequest, admin_route, is_refresh
 
+_CHECKED = 3  # against the rules beforehand, at 14 ms each on a large site. Let in checks anyone again
+
 
 def show_start(request: AdminRequest, problems: Sequence[UserError] = ()) -> Response:
     if not is_refresh(request.request):
@@ -48,7 +50,8 @@ def _show(request: AdminRequest, picture: bytes | Image) -> Response:
     result = shortlist.make_shortlist(request.admin, picture, kiosk.model_id, kiosk.match)
     if result.problem and not result.face:
         return show_start(request, [result.problem])
-    refusals = {one.person.id: rules.check_access(request.admin, one.person.id).refusals for one in result.suggestions}
+    ids = [one.person.id for one in result.suggestions[:_CHECKED]]
+    refusals = {person_id: rules.check_access(request.admin, person_id).refusals for person_id in ids}
     return request.page("shortlist", result=result, refusals=refusals, door=request.admin.config().door.name)
 
 
