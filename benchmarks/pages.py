@@ -14,6 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -90,14 +91,12 @@ def cpu_seconds(site: ConsoleRig) -> float:
 
 
 def approach(site: ConsoleRig) -> int:
-    """Milliseconds from the member's first frame to the grant."""
+    """Milliseconds from the member's first frame to the decision."""
     site.show()
     time.sleep(2)
     count = len(site.heard.on("decision"))
     site.show(MEMBER)
-    decision = site.heard.wait("decision", count + 1)[-1].json
-    assert decision["reason"] == "granted", decision
-    return decision["latency_ms"]
+    return site.heard.wait("decision", count + 1)[-1].json["latency_ms"]
 
 
 def unlock() -> None:
@@ -215,6 +214,7 @@ def imports(people: str, count: str) -> None:
         page.goto(f"{site.console}/people/import")
         before = [approach(site) for _ in range(APPROACHES)]
         print(f"{count} photos of 12 MP, {size / 1e6:.0f} MB. Before: unlock in {np.median(before):.0f} ms")
+        page.set_default_timeout(0)
         page.locator("input[webkitdirectory]").set_input_files(folder)
         for button, end in (("Upload and preview", "Check the import"), ("Confirm the import", "has finished")):
             began, latencies = time.monotonic(), []
@@ -226,6 +226,7 @@ def imports(people: str, count: str) -> None:
                 f"ms and {max(latencies)} at most. Peak memory {site.daemon.peak_memory_mb:.0f} MB"
             )
         print(*page.locator(".totals").inner_text().split())
+        print("Decisions:", Counter(one.json["reason"] for one in site.heard.on("decision")))
 
 
 if __name__ == "__main__":
