@@ -13,6 +13,7 @@ import pytest
 import trustme
 
 from mgface_edge.admin.accounts import load_account
+from mgface_edge.admin.people import suspend_person
 from mgface_edge.audit.entries import Entry, Query, append, find
 from mgface_edge.errors import UserError
 from mgface_edge.web.console.request import own_path
@@ -20,7 +21,7 @@ from mgface_edge.web.console.routes import ROUTES
 from mgface_edge.web.console.sessions import IDLE_SECONDS, LIFETIME_SECONDS, Sessions, TooManyAttempts
 from mgface_edge.web.server import MAX_UPLOAD_BYTES
 from support.pages import ADMIN, PASSWORD, is_listening, path_of, set_admin
-from support.people import EILEEN, GRACE, home_bytes, names
+from support.people import EILEEN, GRACE, home_bytes, names, put
 from support.waiting import wait_for
 
 
@@ -44,9 +45,8 @@ def test_by_default_nothing_listens_and_an_admin_turns_the_console_on_and_off(si
     wait_for(lambda: not is_listening(site.console_port), "the console to close")
 
 
-def test_nothing_happens_without_a_session_its_token_and_its_own_host(site, portraits):
-    site.cli("enroll", portraits[GRACE])
-    person = site.cli.json("people", "list")[0]["id"]
+def test_nothing_happens_without_a_session_its_token_and_its_own_host(site):
+    person = put(site.home, GRACE)[0].person.id
     site.start(admin=True)
     client, csrf = site.client()
     outsider = httpx.Client(base_url=site.console, trust_env=False, timeout=60)
@@ -78,13 +78,13 @@ def test_nothing_happens_without_a_session_its_token_and_its_own_host(site, port
     assert "console_failed" not in site.faults() and "Traceback" not in site.daemon.output
 
 
-def test_an_admin_opens_once_a_press_and_never_against_the_rules(site, portraits):
-    site.cli("enroll", portraits[GRACE])
+def test_an_admin_opens_once_a_press_and_never_against_the_rules(site):
+    put(site.home, GRACE)
     site.start(admin=True)
     client, csrf = site.client()
 
     assert [client.post("/unlock", data={"csrf": csrf, "ticket": "1"}).status_code for _ in range(2)] == [303, 400]
-    site.cli("people", "suspend", GRACE)
+    suspend_person(site.admin, GRACE)
     assert "suspended" in client.post("/shortlist/let-in", data={"csrf": csrf, "ticket": "2", "person": GRACE}).text
     client.post("/mode", data={"csrf": csrf, "mode": "lockdown"})
     assert "stays locked" in client.post("/unlock", data={"csrf": csrf, "ticket": "3"}).text

@@ -86,6 +86,9 @@ class Upload:
                 for at in range(0, len(data), _BLOCK_BYTES):
                     self._file.write(self._files.crypt(data[at : at + _BLOCK_BYTES], self._end + at))
                 self._file.flush()
+                # Gigabytes left to the kernel would hold up the door's own writes, and push its models out of memory.
+                os.fdatasync(self._file)
+                os.posix_fadvise(self._file.fileno(), self._end, len(data), os.POSIX_FADV_DONTNEED)
             except OSError as error:
                 raise cannot_write(self._home, error) from error
             self._end += len(data)
