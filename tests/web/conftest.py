@@ -11,6 +11,15 @@ from support.command import Cli
 from support.pages import ConsoleRig
 from support.waiting import PATIENCE_SECONDS
 
+# Fewer processes, which halves Chromium's CPU time. The list replaces Playwright's, so it repeats what matters there.
+_LEAN = (
+    "--disable-gpu",
+    "--in-process-gpu",
+    "--disable-site-isolation-trials",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,RenderDocument,"
+    "AimEnabled,HttpsUpgrades,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding",
+)
+
 
 @pytest.fixture
 def site(cli, home, broker, portraits, tmp_path):
@@ -36,7 +45,7 @@ def launch():
     if not (program := shutil.which("chromium")):
         pytest.skip("needs Chromium: sudo apt install chromium")
     with sync_playwright() as playwright:
-        yield lambda *arguments: playwright.chromium.launch(executable_path=program, args=arguments)
+        yield lambda *arguments: playwright.chromium.launch(executable_path=program, args=[*_LEAN, *arguments])
 
 
 @pytest.fixture(scope="module")
