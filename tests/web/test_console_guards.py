@@ -60,7 +60,7 @@ def test_nothing_happens_without_a_session_its_token_and_its_own_host(site):
             assert client.post(path, data=form | {"csrf": "é"}).status_code == 403
             assert client.post(path, data=form | {"csrf": csrf}, headers={"Origin": site.screen}).status_code == 403
     assert [one.reason for one in site.actions()] == ["signed_in"]
-    assert site.unlocks() == [] and names(site.home) == ["grace hopper"]
+    assert site.unlocks() == [] and names(site.home) == [GRACE]
 
     headers = client.get("/").headers
     assert headers["cache-control"] == "no-store" and "frame-ancestors 'none'" in headers["content-security-policy"]
