@@ -45,6 +45,7 @@ def says(face=None, reason=None, **state):
         ("checking", FACE, {}),
         ("come_closer", NearestFace(flaw=Reason.TOO_SMALL), {}),
         ("look_here", replace(FACE, refusal=Reason.UNKNOWN), {}),
+        ("not_recognised", replace(FACE, refusal=Reason.UNKNOWN, answer_is_due=True), {}),
         ("lower_mask", replace(MASKED, refusal=Reason.UNKNOWN), {}),
         ("not_recognised", MASKED, {"reason": Reason.UNKNOWN, "needs_mask": True}),
         ("not_recognised", FACE, {"reason": Reason.UNKNOWN}),

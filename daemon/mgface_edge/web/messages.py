@@ -157,7 +157,7 @@ def _advise(face: NearestFace, outcome: str | None, needs_mask: bool) -> str:
     if (outcome or face.refusal) in (*NOT_RECOGNISED, Reason.SPOOF) and face.masked and not needs_mask:
         return "lower_mask"
     if not outcome and face.refusal in NOT_RECOGNISED:  # the next few seconds' pictures still count
-        return "look_here"
+        return "not_recognised" if face.answer_is_due else "look_here"
     if not outcome or (outcome == Reason.MASK_FORBIDDEN and not face.masked):
         return "checking"
     return _BY_REASON.get(outcome, "not_allowed")
