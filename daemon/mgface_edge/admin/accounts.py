@@ -108,6 +108,8 @@ def set_account(
     _save(admin.home, account)
     limit = {} if account.doors is None else {"doors": account.doors}
     admin.audit("admin_set", admin=account.name, role=account.role, **limit)
+    with suppress(UserError):  # no daemon runs, or it finds the account within seconds
+        admin.ask("open_console")
     return account
 
 

@@ -62,6 +62,8 @@ def add_token(admin: Admin, name: str, role: Role, doors: Iterable[str] | None =
     if find_token(admin.home, secret) is None:
         raise UserError(f"There is already a token called {token.name}", "Remove it first, or choose another name.")
     admin.audit("token_added", token=token.name, role=role, **({} if doors is None else {"doors": token.doors}))
+    with suppress(UserError):  # no daemon runs, or it finds the token within seconds
+        admin.ask("open_console")
     return secret
 
 

@@ -52,10 +52,16 @@ class Listener(ExitStack):
         self._name, self._address, self._make_app, self._wanted, self._tls = name, address, make_app, wanted, tls
         self._fault: str | None = None
         self._failed_at = float("-inf")
+        self._woken, self._listening = threading.Event(), threading.Event()
 
     def __enter__(self) -> Self:
-        self.enter_context(running(self._name, self._keep_listening))
+        self.enter_context(running(self._name, self._keep_listening, self._woken.set))
         return self
+
+    def open_now(self) -> dict[str, Any]:
+        """A request: it is wanted from now on, and whoever asks may connect as soon as they have the answer."""
+        self._woken.set()
+        return {"listening": self._listening.wait(_RETRY_SECONDS)}
 
     def faults(self) -> list[Fault]:
         fault = self._fault or ("failed" if time.monotonic() - self._failed_at < FAILURE_SHOWN_SECONDS else None)
@@ -70,7 +76,10 @@ class Listener(ExitStack):
                     self._fault = None
             except Exception as error:  # it has a fault of its own, which says that the door still works
                 self._report("failed", f"The {self._name} is down ({error})", "Correct that; it is tried again.")
-            stopped.wait(_RETRY_SECONDS)
+            self._listening.clear()
+            if not stopped.is_set():
+                self._woken.wait(_RETRY_SECONDS)
+            self._woken.clear()
 
     def _listen(self, stopped: threading.Event) -> None:
         host, number = self._address
@@ -83,6 +92,7 @@ class Listener(ExitStack):
             return
         with _Port(fileno=bound.detach()) as port:
             self._fault = None
+            self._listening.set()
             log.info("The %s is at %s.", self._name, url_of(host, number, bool(tls)))
             while not stopped.is_set() and self._wanted():
                 if select.select([port], [], [], _POLL_SECONDS)[0]:
