@@ -1,4 +1,4 @@
-"""Time and peak memory of `enroll`, `identify` and `people list`, and the time to load a large gallery.
+"""Time and peak memory of `enroll`, `identify`, `people list` and `people erase`.
 
     python benchmarks/enrolment_speed.py MODELS PEOPLE_FOLDER
 
@@ -10,24 +10,12 @@ import argparse
 import os
 import sys
 import tempfile
-import threading
 import time
-from contextlib import closing
 from pathlib import Path
 
 import cv2
 import numpy as np
 import psutil
-
-from mgface_edge.admin.context import Admin
-from mgface_edge.admin.people import erase_person
-from mgface_edge.face.bundle import Bundle
-from mgface_edge.people.crops import load_templates
-from mgface_edge.people.live import LiveGallery
-from mgface_edge.people.person import Person, new_person_id
-from mgface_edge.people.records import FaceSample, PersonRecord, Photo
-from mgface_edge.people.settings import MatchingSettings
-from mgface_edge.people.store import Store
 
 
 def measure(label: str, home: Path, *arguments: object) -> None:
@@ -58,32 +46,6 @@ def enlarge(photos: list[Path], folder: Path) -> list[Path]:
     return [folder / f"Person {number}.jpg" for number in range(len(photos))]
 
 
-def time_following(home: Path) -> None:
-    """From the start of an erasure until a running door's gallery has dropped the person."""
-    waits = []
-    with closing(LiveGallery(home, Bundle.open(home), MatchingSettings())) as live:
-        for person in Store(home).people()[:5]:
-            started = time.monotonic()
-            erasing = threading.Thread(target=erase_person, args=(Admin.local(home), person.id))
-            erasing.start()
-            while live.person(person.id):
-                time.sleep(0.005)
-            waits.append(time.monotonic() - started)
-            erasing.join()
-    print(f"a running gallery drops an erased person in at most {max(waits):.2f} s")
-
-
-def time_loading(home: Path, people: int) -> None:
-    with Store(home).writing() as gallery:
-        for number in range(people):
-            portrait = FaceSample(Photo("", ""), b"", {"synthetic": os.urandom(2048)})
-            gallery.put(PersonRecord(Person(new_person_id(), f"Person {number}"), 1, (portrait,)))
-    started = time.process_time()
-    with Store(home).reading() as gallery:
-        gallery.people(), gallery.photos_lacking("synthetic"), load_templates(gallery, "synthetic")
-    print(f"load {people:,} people and templates: {time.process_time() - started:.2f} s of CPU")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path)
@@ -104,11 +66,8 @@ def main() -> None:
             measure(f"enroll {count}", home, "enroll", folder)
             measure(f"enroll {count} again", home, "enroll", folder)
             measure("identify 1 small photo", home, "identify", photos[0])
-            measure("identify 1,000 small photos", home, "identify", *photos[-1000:])
             measure("people list", home, "people", "list")
             measure("people erase", home, "people", "erase", "Person 1", "--yes")
-            time_following(home)
-        time_loading(Path(scratch, "large"), 100_000)
 
 
 if __name__ == "__main__":
