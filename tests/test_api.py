@@ -46,7 +46,7 @@ def site(needs_mosquitto, converted_home, portraits, tmp_path_factory):
         running.start()
         assert not is_listening(running.console_port)
         running.receiver, running.token = receiver, cli.json("tokens", "add", "hr", "--role", "admin")["token"]
-        wait_for(lambda: is_listening(running.console_port), "the API's port")
+        assert is_listening(running.console_port)
         yield running
         assert "Traceback" not in running.daemon.output
 

@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from mgface_edge.admin.accounts import account_names
-from mgface_edge.admin.context import Admin
+from mgface_edge.admin.context import Actor
 from mgface_edge.admin.tokens import has_tokens
-from mgface_edge.events import EventBus
+from mgface_edge.app.site import Site
 from mgface_edge.tasks import every
 from mgface_edge.web.console.kiosk import LocalKiosk, RefusedFaces
 from mgface_edge.web.listener import Listener
@@ -19,9 +19,8 @@ _EXPIRE_SECONDS = 0.5
 
 
 @contextmanager
-def open_console(admin: Admin, bus: EventBus, kiosk: LocalKiosk | None = None) -> Iterator[Listener]:
-    """`admin` holds the daemon's config, and asks it by a plain call."""
-    settings = admin.config().console
+def open_console(site: Site, kiosk: LocalKiosk | None = None) -> Iterator[None]:
+    admin, settings = site.admin(Actor("console")), site.config.console
     refused = RefusedFaces(settings.keep_refused_seconds)
 
     def make_app() -> "ASGIApp":
@@ -35,6 +34,9 @@ def open_console(admin: Admin, bus: EventBus, kiosk: LocalKiosk | None = None) -
     tls = (settings.cert_file, settings.key_file) if settings.cert_file and settings.key_file else None
     with ExitStack() as stack:
         if refused.seconds:
-            stack.enter_context(bus.subscribed("refused faces", refused.hear))
+            stack.enter_context(site.events.subscribed("refused faces", refused.hear))
             stack.enter_context(every(_EXPIRE_SECONDS, refused.expire))
-        yield stack.enter_context(Listener("console", (str(settings.address), settings.port), make_app, wanted, tls))
+        port = stack.enter_context(Listener("console", (str(settings.address), settings.port), make_app, wanted, tls))
+        site.requests["open_console"] = port.open_now
+        site.watch_faults(port.faults)
+        yield

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 import cv2
 
 from mgface_edge import control
-from mgface_edge.admin.context import Actor
 from mgface_edge.app.console import open_console
 from mgface_edge.app.door import open_door
 from mgface_edge.app.health import CHECK_SECONDS, HealthMonitor
@@ -88,7 +87,7 @@ def serve(home: Path, load_config: Callable[[], Config], signals: Signals) -> No
         stack.enter_context(maintained(site))
         stack.enter_context(monitor(site))
         local = LocalKiosk(kiosk, gallery.match, bundle.model_id)
-        site.watch_faults(stack.enter_context(open_console(site.admin(Actor("console")), site.events, local)).faults)
+        stack.enter_context(open_console(site, local))
         if config.screen.enabled:
             site.watch_faults(stack.enter_context(_screen(site, kiosk)).faults)
 

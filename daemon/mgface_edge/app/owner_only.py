@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mgface_edge import control
-from mgface_edge.admin.context import Actor
 from mgface_edge.app.console import open_console
 from mgface_edge.app.health import CHECK_SECONDS, HealthMonitor
 from mgface_edge.app.maintenance import maintained
@@ -42,7 +41,7 @@ def serve_site(home: Path, load_config: Callable[[], Config], signals: Signals) 
         stack.enter_context(control.serve(home, site.requests))
         stack.enter_context(monitor(site))
         stack.enter_context(maintained(site))
-        site.watch_faults(stack.enter_context(open_console(site.admin(Actor("console")), site.events)).faults)
+        stack.enter_context(open_console(site))
         logging.getLogger(__name__).info("Serving the site through %s.", site.config.mqtt.broker)
         while not signals.stop:
             time.sleep(POLL_SECONDS)
