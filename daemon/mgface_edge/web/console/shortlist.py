@@ -12,7 +12,8 @@ from mgface_edge.people.crops import pack_crop
 from mgface_edge.web.console.kiosk import LocalKiosk
 from mgface_edge.web.console.request import AdminRequest, admin_route, is_refresh
 
-_CHECKED = 3  # against the rules beforehand, at 14 ms each on a large site. Let in checks anyone again
+# A check against the rules takes 14 ms on a large site, so only the likely get one beforehand. Let in checks anyone.
+_LIKELY = 0.05
 
 
 def show_start(request: AdminRequest, problems: Sequence[UserError] = ()) -> Response:
@@ -50,7 +51,7 @@ def _show(request: AdminRequest, picture: bytes | Image) -> Response:
     result = shortlist.make_shortlist(request.admin, picture, kiosk.model_id, kiosk.match)
     if result.problem and not result.face:
         return show_start(request, [result.problem])
-    ids = [one.person.id for one in result.suggestions[:_CHECKED]]
+    ids = [one.person.id for one in result.suggestions if one.probability >= _LIKELY]
     refusals = {person_id: rules.check_access(request.admin, person_id).refusals for person_id in ids}
     return request.page("shortlist", result=result, refusals=refusals, door=request.admin.config().door.name)
 
