@@ -17,7 +17,7 @@ from mgface_edge.home import find_home
 SETS = {
     "Georgia Tech, live": "georgia_tech/*/?[158].jpg",
     "MSU, live": "msu/*/live.jpg",
-    "MFR2, live": "mfr2/**/*.*g",
+    "Real masks, live": "real_masks/masked/*",
     "MSU, print": "msu/*/print.jpg",
     "MSU, phone": "msu/*/phone.jpg",
     "MSU, tablet": "msu/*/tablet.jpg",
@@ -29,11 +29,14 @@ def main(shared: Path) -> None:
     detector, networks = Detector(bundle), SpoofNetworks(bundle)
     print("least, 5th percentile, median and most")
     for name, pattern in SETS.items():
-        images = (cv2.imread(str(path)) for path in sorted(shared.glob(f"data/{pattern}")))
+        images = [cv2.imread(str(path)) for path in sorted(shared.glob(f"data/{pattern}"))]
+        if pattern.startswith("real_masks"):  # the other half was trained on, and black padding is a border
+            images = [image for image in images[1::2] if np.mean(image.max(axis=2) < 8) <= 0.03]
         found = [(image, face) for image in images if (face := main_face(detector.find_in_photo(image), image))]
         for score in (networks.border_score, networks.paper_score):
             scores = [score(image, face) for image, face in found]
-            print(f"{name}, {len(found)} faces, {score.__name__}:", np.percentile(scores, [0, 5, 50, 100]).round(1))
+            spread = np.percentile(scores, [0, 5, 50, 100]).round(1)
+            print(f"{name}, {score.__name__}: {spread}; {sum(one < 0 for one in scores)} of {len(scores)} below 0")
 
 
 if __name__ == "__main__":

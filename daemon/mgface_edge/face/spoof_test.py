@@ -35,7 +35,7 @@ class Presentation:
     """From first sight to the outcome, by the recording's clock."""
 
 
-class _Everyone:
+class Everyone:
     """A gallery that recognises every face: the worst case, in which only anti-spoofing keeps the door shut."""
 
     def match(self, features: FaceFeatures) -> Match:
@@ -49,7 +49,7 @@ def present(bundle: Bundle, intent: IntentSettings, pictures: Iterable[tuple[flo
     """Plays pictures with their times to a new door, until a face passes."""
     now, prompted, refused = 0.0, False, None
     analyzer = FaceAnalyzer(bundle, intent, LivenessSettings())
-    door = FaceAuthenticator(analyzer, _Everyone(), 1, lambda: now)
+    door = FaceAuthenticator(analyzer, Everyone(), 1, lambda: now)
 
     def events() -> Iterator[FaceEvent]:
         nonlocal now
