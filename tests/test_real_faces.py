@@ -106,10 +106,10 @@ def test_a_queue_with_no_gaps_gets_a_decision_each(play, shared, nuaa):
     assert sorted(outcomes, key=str) == [("0010", True), ("0015", True), (None, False)]
 
 
-def test_a_stranger_who_lingers_and_returns_again_and_again_never_gets_in(play, shared, nuaa):
+def test_a_stranger_who_lingers_a_minute_and_returns_ten_times_never_gets_in(play, shared, nuaa):
     gap, stranger = nuaa_room(shared, "0013_01_07_03"), read_video(nuaa / "live/0013_01_07_03.mp4")
-    returns = [[*gap, *stranger[start : start + 10]] for start in range(10, 31, 5)]
-    assert play(chain(gap, islice(cycle(stranger), 10 * FPS), *returns)) == [(None, "unknown")] * 6
+    returns = [[*gap, *stranger[start : start + 10]] for start in range(10, 30, 2)]
+    assert play(chain(gap, islice(cycle(stranger), 60 * FPS), *returns)) == [(None, "unknown")] * 11
 
 
 @pytest.mark.parametrize("print_scale", [0.7, 1.0, 1.3])
