@@ -13,14 +13,7 @@ from mgface_convert.backbone_network import read_backbone
 from mgface_convert.build import detector_parts
 from mgface_convert.detector_network import read_detector
 from mgface_convert.lowering import lower
-from mgface_convert.recipe import (
-    SHIPPED,
-    BackboneSpec,
-    Recipe,
-    difference,
-    retune,
-    save_arrays,
-)
+from mgface_convert.recipe import SHIPPED, BackboneSpec, Recipe, difference, save_arrays
 from mgface_convert.sources import SOURCES, fetch
 from mgface_convert.training.backbone_tuning import tune_backbone
 from mgface_convert.training.fit import fit_recipe
@@ -105,10 +98,9 @@ def rebuild(
         if name in stage or (change and "tuning" in stage):
             fit_recipe(yunet, sface, spec, change, bare, masked).save(SHIPPED / name)
     if "heads" in stage:
-        for change, names in ((tuning, ["tuned"]), ({}, ["frozen", "paper"])):
-            head = fit_head(retune(source, change), bare, masked)
-            for name in names:
-                save_arrays(SHIPPED / name / "head.npz", head)
+        head = fit_head(source, bare, masked)
+        for name in ("frozen", "paper"):
+            save_arrays(SHIPPED / name / "head.npz", head)
 
 
 if __name__ == "__main__":
