@@ -72,6 +72,7 @@ def time_clip(bundle: Bundle, matcher: Matcher, clip: Path, times: dict[str, lis
         for stage, start, end in zip(stages, marks, marks[1:], strict=False):
             times[stage].append(end - start)
         times["frame"].append(marks[4] - marks[0])
+        times["frame with anti-spoofing"].append(marks[5] - marks[0])
 
 
 def cpu_seconds(*command: object, env: dict[str, str] | None = None) -> float:
@@ -113,7 +114,8 @@ def main(shared: Path) -> None:
         time_clip(bundle, matcher, clip, times)
     peer = {stage: statistics.median(run[stage] for run in runs) for stage in runs[0]}
     ours = {stage: round(1000 * statistics.median(values), 2) for stage, values in times.items()}
-    ours["frame, mean"] = round(1000 * statistics.mean(times["frame"]), 2)
+    for stage in ("frame", "frame with anti-spoofing"):
+        ours[f"{stage}, mean"] = round(1000 * statistics.mean(times[stage]), 2)
     ratios = {stage: round(peer["face_frame_ms"] / ms, 2) for stage, ms in ours.items() if stage.startswith("frame")}
     ratios["backbone"] = round(peer["embed_ms"] / ours["backbone"], 2)
     print(json.dumps({"ms": ours, "peer": peer, "ratio": ratios, "identify": time_identify(shared)}, indent=1))
