@@ -23,7 +23,7 @@ def seen_again(analyzed: AnalyzedPhoto, encoder: Encoder) -> AnalyzedPhoto:
     """The face stays where it was found, so the backbone is all that differs."""
     if analyzed.face is None:
         return analyzed
-    return replace(analyzed, features=encoder.encode(align(read_photo(analyzed.photo.file), analyzed.face)))
+    return replace(analyzed, features=encoder.encode_still(align(read_photo(analyzed.photo.file), analyzed.face)))
 
 
 def main() -> None:
