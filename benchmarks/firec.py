@@ -1,4 +1,4 @@
-"""Every figure of docs/figures/papers.md, as Markdown.
+"""The figures of the shortlist and FIREC in docs/figures/papers.md, as Markdown.
 
 python benchmarks/firec.py [--recipe tuned] [--only targets probabilities experiments]
 
