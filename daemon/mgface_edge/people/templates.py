@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mgface_edge.domain import FaceFeatures, Floats, Image, Route, Template
+from mgface_edge.domain import FaceFeatures, Floats, Image, Route
 from mgface_edge.face.bundle import Bundle
 from mgface_edge.face.drawn_mask import views_of
 from mgface_edge.face.encoder import Encoder
@@ -25,11 +25,6 @@ def pack(scoring: Scoring, views: Sequence[FaceFeatures]) -> Floats:
 def needs_retaking(vector: Floats) -> bool:
     """True for the template of a photo in sunglasses. It resembles everyone who wears them, so it is not matched."""
     return bool(vector[0] < 0)
-
-
-def even_if_covered(template: Template) -> Template:
-    """A copy that is matched whatever its photo shows, for comparisons that open no door."""
-    return Template(template.person_id, np.concatenate([abs(template.vector[:1]), template.vector[1:]]))
 
 
 @dataclass(frozen=True, eq=False)
