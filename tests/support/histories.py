@@ -69,6 +69,8 @@ class SiteHistory:
         """Whom the owner's present card has had."""
         self.at_doors: dict[str, set[str]] = defaultdict(set)
         """Whom each door's present card has had."""
+        self.lost_power: set[str] = set()
+        """Doors whose last report may confirm a lockdown that went with their power, until they hear the owner."""
         self.backups, self.images = [], []
         self._checked = {}
 
@@ -265,6 +267,8 @@ class SiteHistory:
             for revoked in self.in_force:
                 if revoked.what in ("lockdown", "door") and not (board is self.owner and revoked.what == "door"):
                     revoked.heard_by.discard(board.name)
+            if board is not self.owner:
+                self.lost_power.add(board.name)
 
     def lose(self, board):
         board.kill()
@@ -296,6 +300,8 @@ class SiteHistory:
         elif board is self.owner:
             self.note_confirmations()
         else:
+            if board.part.is_caught_up:
+                self.lost_power.discard(board.name)
             self.check_door(board)
 
     def settle(self, seconds=0.1):
@@ -313,7 +319,7 @@ class SiteHistory:
     def note_confirmations(self):
         owner = self.owner.part
         for door in owner.doors() if owner.has_published else ():
-            if owner.registry.holders.get(door.name) != self.key_of(door.name):
+            if owner.registry.holders.get(door.name) != self.key_of(door.name) or door.name in self.lost_power:
                 continue
             for revoked in self.in_force:
                 awaited = "mode" if revoked.what == "lockdown" else "people"
@@ -348,7 +354,7 @@ class SiteHistory:
         self.converge()
         for door in self.doors:  # an owner from before a door joined, with a broker that has forgotten it too
             holders = Registry.require(self.owner.home).holders
-            if holders.get(door.name) != self.key_of(door.name) or door.part.membership.removed:
+            if not door.part or holders.get(door.name) != self.key_of(door.name) or door.part.membership.removed:
                 self.events.append(f"invite {door.name} again")
                 if door.name in holders:
                     invitations.remove(self.admin, door.name)

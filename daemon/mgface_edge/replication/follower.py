@@ -273,7 +273,7 @@ class Follower:
         has_heard = self._heard_head or own.removed
         with suppress(OSError):  # first, since an empty file fits on a full disk
             if not (own.policy and own.policy.lockdown):
-                if has_heard:
+                if self._heard_head and not own.removed:  # being shut out does not end a lockdown
                     marker.unlink()
             elif not marker.exists():
                 marker.touch(0o600)
