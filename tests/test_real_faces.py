@@ -100,10 +100,10 @@ def test_the_networks_alone_refuse_a_print_with_a_mask_wherever_the_clip_starts(
 
 
 def test_a_queue_with_no_gaps_gets_a_decision_each(play, shared, nuaa):
-    queue = [TAKE, "0013_01_07_03", "0015_01_05_03"]
-    people = chain.from_iterable(read_video(nuaa / "live" / f"{name}.mp4")[:12] for name in queue)
+    queue = [TAKE, "0012_01_07_03", "0013_01_07_03", "0015_01_05_03"]
+    people = chain.from_iterable(read_video(nuaa / "live" / f"{name}.mp4")[:20] for name in queue)
     outcomes = [(name, reason == "granted") for name, reason in play(chain(nuaa_room(shared, TAKE), people))]
-    assert sorted(outcomes, key=str) == [("0010", True), ("0015", True), (None, False)]
+    assert sorted(outcomes, key=str) == [("0010", True), ("0012", True), ("0015", True), (None, False)]
 
 
 def test_a_stranger_who_lingers_a_minute_and_returns_ten_times_never_gets_in(play, shared, nuaa):

@@ -1,6 +1,7 @@
 """Health, alerts and tokens in the console: in Chromium, on a real daemon with anti-spoofing on."""
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from mgface_edge.admin import alerts, backup
@@ -13,6 +14,7 @@ from support.receivers import http_receiver
 from support.scenes import room
 
 
+@pytest.mark.usefixtures("shared")  # for the anti-spoofing models
 def test_a_moved_camera_is_confirmed_an_alert_tested_a_token_made_and_the_backup_shown(site, page, tmp_path):
     put(site.home, "Someone")
     (tmp_path / "stick").mkdir()

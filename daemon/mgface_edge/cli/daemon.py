@@ -71,7 +71,7 @@ def lockdown() -> None:
     if missing := _set_mode("lockdown"):
         raise UserError(
             f"The lockdown has not reached {', '.join(missing)}",
-            "They go on opening until they hear from the owner. Lock them by hand, and check their power and network.",
+            "A door goes on opening until it hears from the owner. Lock it by hand, and check its power and network.",
         )
 
 
@@ -184,7 +184,8 @@ def _set_mode(mode: str) -> list[str]:
     from mgface_edge.admin.doors import set_mode
 
     missing = set_mode(admin := _admin(), None, mode)
-    _show(status(admin))
+    if (state := status(admin))["mode"] == "lockdown" or mode != "lockdown":  # else a warning has said why not
+        _show(state)
     return missing
 
 
