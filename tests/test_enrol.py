@@ -40,6 +40,8 @@ def test_enrol_then_identify_a_member_a_stranger_and_a_non_photo(cli, home, staf
     assert member.items() >= {"file": str(again), "masked": False, "route": "global", "match": GRACE}.items()
     assert (stranger["match"], stranger["reason"], stranger["masked"]) == (None, "unknown", False)
     assert [(one["name"], one["score"]) for one in stranger["candidates"]] == [(GRACE, stranger["score"])]
+    assert stranger["score"] < stranger["pass_mark"] == member["pass_mark"] < member["score"]
+    assert f"pass mark {member['pass_mark']:.2f}" in cli("identify", again).stdout
     assert (broken["match"], broken["reason"], broken["candidates"]) == (None, "unreadable", [])
 
 

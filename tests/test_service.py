@@ -72,6 +72,7 @@ def test_a_video_gives_one_decision_an_approach_and_one_unlock_a_grant(cli, memb
     assert outcomes == [(True, "granted", member), (False, "unknown", None), (True, "granted", member)]
     assert [unlock.json["id"] for unlock in heard.on("unlock")] == [decisions[0]["id"], decisions[2]["id"]]
     assert (decisions[0]["masked"], decisions[0]["route"]) == (False, "global")
+    assert [each["score"] >= each["pass_mark"] for each in decisions] == [True, False, True]
     assert [message.text for message in heard.on("front/status")] == ["online", "offline"]
     assert not broker.listen().settle().on("unlock")
     assert gallery

@@ -31,6 +31,7 @@ class FaceCredential:
     """None, like `route` and `score`, when no picture was good enough to compare."""
     route: "Route | None" = None
     score: float | None = None
+    pass_mark: float | None = None
     crop: "Callable[[], Image] | None" = field(default=None, repr=False, compare=False)
     """Makes the aligned picture of a refused face."""
 

@@ -1,7 +1,7 @@
 """What passes from the camera to the decision."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -112,6 +112,8 @@ class Match:
     """How often one view of a stranger scores as high as the best candidate, in this gallery."""
     objection: Reason | None = None
     """Why no score could be enough."""
+    pass_mark: Callable[[float], float] | None = field(default=None, compare=False, repr=False)
+    """Gives the score that has a false accept rate."""
 
     def verdict(self, allowed_false_accept_rate: float) -> Reason:
         """GRANTED when the best candidate is recognised, else why not."""

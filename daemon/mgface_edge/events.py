@@ -54,6 +54,7 @@ class Decision(Event):
     masked: bool | None = None
     route: "Route | None" = None
     score: float | None = None
+    pass_mark: float | None = None
     crop: "Callable[[], Image] | None" = field(default=None, repr=False, compare=False)
     unknown_badge: str | None = field(default=None, repr=False)
     """For the console to offer. It must not be published or logged."""

@@ -31,7 +31,7 @@ ANSWER_SECONDS = 2.0
 RETRY_SECONDS = 2.0
 MOST_RETRIES = 3
 _WORTH_A_RETRY = ("broker_offline", "too_late", "relay_failed", "panel_offline")
-_FACE_FACTS = ("approach_id", "masked", "route", "score", "crop")
+_FACE_FACTS = ("approach_id", "masked", "route", "score", "pass_mark", "crop")
 
 
 class DoorTimes(Protocol):

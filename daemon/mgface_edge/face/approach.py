@@ -48,6 +48,7 @@ class Attempt:
     judgements: int = 0
     judged_at: float = -math.inf
     match: Match | None = None
+    pass_mark: float | None = None
     recognised: FaceFeatures | None = None
     """The pooled features that `match` recognised."""
     masked: bool = False

@@ -146,7 +146,9 @@ class FaceAuthenticator:
             approach.attempts += 1
         if attempt.recognised is None and attempt.judgement_is_due(at):
             attempt.match = self._gallery.verify(features, claimed) if claimed else self._gallery.match(features)
-            verdict = attempt.match.verdict(attempt.allowance * JUDGEMENTS[attempt.judgements].share)
+            rate = attempt.allowance * JUDGEMENTS[attempt.judgements].share
+            verdict = attempt.match.verdict(rate)
+            attempt.pass_mark = attempt.match.pass_mark(rate) if attempt.match.pass_mark else None
             attempt.judgements, attempt.judged_at = attempt.judgements + 1, at
             if verdict is Reason.GRANTED:
                 attempt.recognised, attempt.masked = features, features.masked
@@ -238,6 +240,7 @@ class FaceAuthenticator:
             masked=match.masked if match else None,
             route=match.route if match else None,
             score=match.candidates[0].score if match and match.candidates else None,
+            pass_mark=approach.attempt.pass_mark if approach.attempt else None,
             crop=partial(align, best.frame.image, best.face) if best else None,
         )
 

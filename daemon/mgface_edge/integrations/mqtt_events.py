@@ -18,6 +18,7 @@ def facts_of(decision: events.Decision) -> dict[str, Any]:
         "masked": decision.masked,
         "route": decision.route,
         "score": None if decision.score is None else round(float(decision.score), 4),
+        "pass_mark": decision.pass_mark and round(decision.pass_mark, 4),
         "latency_ms": decision.latency_ms,
         "unlock": decision.unlock,
     }

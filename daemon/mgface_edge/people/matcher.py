@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -106,6 +107,7 @@ class Matcher:
         calibration = self._scoring.calibrations.get(route)
         if not calibration:
             return replace(match, objection=Reason.UNCALIBRATED)
+        match = replace(match, pass_mark=partial(calibration.pass_mark, templates=templates))
         if features.embedding_norm < calibration.least_strength:
             return replace(match, objection=Reason.UNCLEAR_FACE)
         return replace(match, false_accept_rate=calibration.false_accept_rate(candidates[0].score, templates))

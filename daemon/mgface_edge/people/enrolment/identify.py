@@ -30,6 +30,7 @@ class Identification:
     match: Match | None = None
     candidates: tuple[Person, ...] = ()
     problem: BadPhoto | None = None
+    pass_mark: float | None = None
 
     @property
     def person(self) -> Person | None:
@@ -43,9 +44,9 @@ class Identification:
         said = self.person.name if self.person else str(self.problem or f"refused ({self.reason})")
         if self.match and self.candidates:
             nearest = "" if self.person else f"nearest {self.candidates[0].name}, "
-            said += (
-                f" [{nearest}score {self.match.candidates[0].score:.2f}, {'masked' if self.match.masked else 'bare'}]"
-            )
+            mark = "" if self.pass_mark is None else f", pass mark {self.pass_mark:.2f}"
+            face = "masked" if self.match.masked else "bare"
+            said += f" [{nearest}score {self.match.candidates[0].score:.2f}{mark}, {face}]"
         return printable(f"{self.file}: {said}")
 
     def to_json(self) -> dict[str, Any]:
@@ -57,6 +58,7 @@ class Identification:
             "match": self.person and self.person.name,
             "person_id": self.person and self.person.id,
             "score": scores[0] if scores else None,
+            "pass_mark": self.pass_mark and round(self.pass_mark, 4),
             "reason": self.reason,
             "candidates": [
                 {"name": person.name, "id": person.id, "score": score}
@@ -94,6 +96,7 @@ def identify(home: Path, paths: Sequence[Path], settings: MatchingSettings) -> I
         reason = subject.flaw or match.verdict(settings.stranger_rate)
         if reason == Reason.GRANTED and candidates[0].suspended:
             reason = Reason.SUSPENDED
-        return Identification(file, reason, match, candidates, flawed(subject.flaw) if subject.flaw else None)
+        mark = match.pass_mark(settings.stranger_rate) if match.pass_mark else None
+        return Identification(file, reason, match, candidates, flawed(subject.flaw) if subject.flaw else None, mark)
 
     return in_order(identify_one, photos)
