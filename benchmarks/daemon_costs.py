@@ -17,7 +17,6 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from door import enrol
 
 from mgface_edge import control
 from mgface_edge.config import Config
@@ -37,6 +36,15 @@ from support.waiting import wait_for
 
 CAMERA_FPS = 30
 TAKE = "0001_00_00_01"
+
+
+def enrol(cli: Cli, shared: Path, people: int) -> None:
+    folder = cli.home.parent / "photos"
+    folder.mkdir()
+    nuaa = sorted((shared / "data/nuaa/enrol").iterdir())
+    for person in [*nuaa, *sorted((shared / "data/lfw_test").iterdir())][:people]:
+        shutil.copy(min(person.iterdir()), folder / f"{person.name}.jpg")
+    print(cli.json("enroll", folder)["enrolled"], "people enrolled")
 
 
 def frame_costs(home: Path, empty: list, live: list) -> None:

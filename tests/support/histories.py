@@ -71,6 +71,8 @@ class SiteHistory:
         """Whom each door's present card has had."""
         self.lost_power: set[str] = set()
         """Doors whose last report may confirm a lockdown that went with their power, until they hear the owner."""
+        self.just_mended: set[str] = set()
+        """Doors that have not run since their disk was mended, and so have saved nothing yet."""
         self.backups, self.images = [], []
         self._checked = {}
 
@@ -226,7 +228,8 @@ class SiteHistory:
 
     def mend(self, board=None):
         for each in [board] if board else self.rng.sample(self.boards, 2):
-            self.world.bad_disks.pop(each.home, None)
+            if self.world.bad_disks.pop(each.home, None) and each.sync and each is not self.owner:
+                self.just_mended.add(each.name)
             each.cut_off(False)
             if each.channel:
                 each.channel.sends_left = float("inf")
@@ -263,7 +266,8 @@ class SiteHistory:
 
     def note_kill(self, board):
         """A lockdown that no disk would take is lost with the power."""
-        if board.home in self.world.bad_disks or (board is self.owner and not board.lockdown.is_on()):
+        unsaved = board.home in self.world.bad_disks or board.name in self.just_mended
+        if unsaved or (board is self.owner and not board.lockdown.is_on()):
             for revoked in self.in_force:
                 if revoked.what in ("lockdown", "door") and not (board is self.owner and revoked.what == "door"):
                     revoked.heard_by.discard(board.name)
@@ -300,6 +304,7 @@ class SiteHistory:
         elif board is self.owner:
             self.note_confirmations()
         else:
+            self.just_mended.discard(board.name)
             if board.part.is_caught_up:
                 self.lost_power.discard(board.name)
             self.check_door(board)
