@@ -4,6 +4,7 @@ exclude_docs: "*.py"
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 validation:
   omitted_files: warn
   anchors: warn
