@@ -204,7 +204,7 @@ def test_faces_come_by_upload_and_by_import(api, portraits):
     assert api.post(f"/people/{who}/photos", content=b"no picture").status_code == 400
     ok(api.post(f"/people/{who}/photos", content=grace))
     assert len(ok(api.get(f"/people/{who}"))["looks"]) == 1
-    assert who in json.dumps(ok(api.post("/shortlist", content=grace)))
+    wait_for(lambda: who in json.dumps(ok(api.post("/shortlist", content=grace))), "the door to follow the gallery")
 
     job = f"/imports/{ok(api.post('/imports'))['id']}"
     for offset in (0, 100_000):
