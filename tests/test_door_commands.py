@@ -9,16 +9,13 @@ from mgface_edge.events import BellRang, ContactChanged, Decision
 from mgface_edge.reasons import Reason
 from mgface_edge.replication import commands
 from mgface_edge.replication.messages import DoorCommand
-from support.histories import SiteHistory
-from support.stepped_site import World
+from support.histories import running_site
 from support.waiting import wait_for
 
 
 @pytest.fixture
 def site(tmp_path):
-    with World().faked() as world:
-        site = SiteHistory(tmp_path, world, seed=0)
-        site.set_up()
+    with running_site(tmp_path) as site:
         yield site
 
 

@@ -17,17 +17,14 @@ from mgface_edge.replication.envelope import Unreadable, new_key, unseal, verify
 from mgface_edge.replication.membership import Membership
 from mgface_edge.replication.messages import Version
 from mgface_edge.replication.registry import Registry
-from support.histories import SiteHistory, run_history
+from support.histories import run_history, running_site
 from support.people import put, synthetic
-from support.stepped_site import SteppedBoard, World
+from support.stepped_site import SteppedBoard
 
 
 @pytest.fixture
 def site(tmp_path):
-    """Three people at an owner and two doors, with a backup and a card image."""
-    with World().faked() as world:
-        site = SiteHistory(tmp_path, world, seed=0)
-        site.set_up()
+    with running_site(tmp_path) as site:
         yield site
 
 

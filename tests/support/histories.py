@@ -9,7 +9,7 @@ import random
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -434,6 +434,15 @@ def _badge(person: Person) -> str:
 
 def _full_access(person: Person) -> dict:
     return {"suspended": False, "valid_until": None, "groups": frozenset(["staff"]), "badges": (_badge(person),)}
+
+
+@contextmanager
+def running_site(folder: Path):
+    """Three people at an owner and two doors, with a backup and a card image."""
+    with World().faked() as world:
+        site = SiteHistory(folder, world, seed=0)
+        site.set_up()
+        yield site
 
 
 def run_history(seed: int) -> Counter:
